@@ -1,0 +1,1 @@
+"""The interfaces: HTTP, the command line and Python."""

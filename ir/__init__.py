@@ -1,0 +1,1 @@
+"""The intermediate representation, its formats and the passes that need no solver."""

@@ -1,0 +1,280 @@
+"""The in-memory IR: operations in blocks in regions, joined by values with use lists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from quantsat.ir.errors import InputError
+
+if TYPE_CHECKING:
+    from quantsat.ir.types import Type
+
+FUNCTIONS = frozenset({"func.func", "util.func"})
+CALLS = frozenset({"func.call", "util.call"})
+RETURNS = frozenset({"func.return", "util.return"})
+CONSTANTS = frozenset({"arith.constant", "stablehlo.constant", "onnx.Constant"})
+
+
+class Value:
+    """An op's result or a block's argument. A new value has no id until `name_values` runs."""
+
+    __slots__ = ("id", "owner", "type", "users")
+    owner: Operation | Block
+
+    def __init__(self, type: Type, id: str = "") -> None:
+        self.type = type
+        self.id = id
+        # How many operands of each user this is. A dict keeps order and forgets in constant time.
+        self.users: dict[Operation, int] = {}
+
+    def __repr__(self) -> str:
+        return f"%{self.id}: {self.type}"
+
+    @property
+    def producer(self) -> Operation | None:
+        return self.owner if isinstance(self.owner, Operation) else None
+
+    def uses(self) -> list[tuple[Operation, int]]:
+        """Each user, with the position at which it takes this value."""
+        return [
+            (user, index)
+            for user in self.users
+            for index, operand in enumerate(user.operands)
+            if operand is self
+        ]
+
+    def replace_uses(self, replacement: Value) -> None:
+        for user, index in self.uses():
+            user.set_operand(index, replacement)
+
+    def _add_user(self, user: Operation) -> None:
+        self.users[user] = self.users.get(user, 0) + 1
+
+    def _drop_user(self, user: Operation) -> None:
+        if self.users[user] == 1:
+            del self.users[user]
+        else:
+            self.users[user] -= 1
+
+
+class Operation:
+    """One op. Attributes and properties are text in MLIR's syntax; `attributes.py` reads them.
+
+    Change `operands` only through `set_operand` and `set_operands`, which keep use lists right.
+    """
+
+    __slots__ = (
+        "attributes",
+        "block",
+        "location",
+        "name",
+        "next",
+        "operands",
+        "previous",
+        "properties",
+        "regions",
+        "results",
+        "successors",
+    )
+
+    def __init__(
+        self,
+        name: str,
+        operands: Iterable[Value] = (),
+        results: Sequence[Value] = (),
+        attributes: dict[str, str] | None = None,
+        *,
+        properties: dict[str, str] | None = None,
+        regions: Sequence[Region] = (),
+        successors: Sequence[Block] = (),
+        location: str | None = None,
+    ) -> None:
+        self.name = name
+        self.operands = list(operands)
+        self.results = results
+        self.attributes = attributes or {}
+        self.properties = properties or {}
+        self.regions = regions
+        self.successors = successors
+        self.location = location
+        self.block: Block | None = None
+        self.previous: Operation | None = None
+        self.next: Operation | None = None
+        for operand in self.operands:
+            operand._add_user(self)
+        for result in results:
+            result.owner = self
+        for region in regions:
+            region.owner = self
+
+    def __repr__(self) -> str:
+        return f"<{self.place}>"
+
+    @property
+    def result(self) -> Value:
+        (only,) = self.results
+        return only
+
+    @property
+    def parent(self) -> Operation | None:
+        """The op whose region holds this one."""
+        return self.block.region.owner if self.block and self.block.region else None
+
+    @property
+    def place(self) -> str:
+        """Where a user finds this op: its location, or else its name and first result."""
+        if self.location:
+            return self.location
+        if self.results and self.results[0].id:
+            return f"%{self.results[0].id} = {self.name}"
+        return self.name
+
+    def error(self, message: str) -> InputError:
+        return InputError(f"'{self.name}' {message}", self.place)
+
+    def attribute(self, name: str) -> str | None:
+        """An attribute's text, from the properties or the attributes."""
+        return self.properties.get(name, self.attributes.get(name))
+
+    def set_attribute(self, name: str, text: str) -> None:
+        """Set an attribute in the map that already holds it, or else among the attributes."""
+        (self.properties if name in self.properties else self.attributes)[name] = text
+
+    def set_operand(self, index: int, value: Value) -> None:
+        self.operands[index]._drop_user(self)
+        self.operands[index] = value
+        value._add_user(self)
+
+    def set_operands(self, values: Iterable[Value]) -> None:
+        old, self.operands = self.operands, list(values)
+        for operand in old:
+            operand._drop_user(self)
+        for operand in self.operands:
+            operand._add_user(self)
+
+    def insert_before(self, op: Operation) -> Operation:
+        """Put the detached `op` just before this one, and return it."""
+        assert self.block is not None
+        return self.block._link(op, self.previous, self)
+
+    def insert_after(self, op: Operation) -> Operation:
+        """Put the detached `op` just after this one, and return it."""
+        assert self.block is not None
+        return self.block._link(op, self, self.next)
+
+    def detach(self) -> Operation:
+        """Take this op out of its block, with its operands and users intact."""
+        assert self.block is not None
+        if self.previous:
+            self.previous.next = self.next
+        else:
+            self.block.first = self.next
+        if self.next:
+            self.next.previous = self.previous
+        else:
+            self.block.last = self.previous
+        self.block = self.previous = self.next = None
+        return self
+
+    def erase(self) -> None:
+        """Remove this op and all that it holds. An erased op has no block."""
+        for nested in list(self.walk()):
+            nested.set_operands(())
+            nested.detach()
+
+    def walk(self) -> Iterator[Operation]:
+        """This op, then every op nested in it, in program order."""
+        yield self
+        for region in self.regions:
+            for block in region.blocks:
+                yield from block.walk()
+
+
+class Block:
+    """A list of ops, linked so that inserting and erasing take constant time."""
+
+    __slots__ = ("arguments", "first", "label", "last", "region")
+
+    def __init__(
+        self, arguments: Iterable[Value] = (), ops: Iterable[Operation] = (), label: str = ""
+    ) -> None:
+        self.label = label
+        self.arguments = list(arguments)
+        self.region: Region | None = None
+        self.first: Operation | None = None
+        self.last: Operation | None = None
+        for argument in self.arguments:
+            argument.owner = self
+        for op in ops:
+            self.append(op)
+
+    def __iter__(self) -> Iterator[Operation]:
+        """The ops in order. The caller may erase or move the current one, but not the next."""
+        op = self.first
+        while op:
+            following = op.next
+            yield op
+            op = following
+
+    def append(self, op: Operation) -> Operation:
+        return self._link(op, self.last, None)
+
+    def prepend(self, op: Operation) -> Operation:
+        return self._link(op, None, self.first)
+
+    def walk(self) -> Iterator[Operation]:
+        """Every op at any depth, in program order."""
+        for op in self:
+            if op.regions:
+                yield from op.walk()
+            else:
+                yield op
+
+    def _link(self, op: Operation, before: Operation | None, after: Operation | None) -> Operation:
+        op.block, op.previous, op.next = self, before, after
+        if before:
+            before.next = op
+        else:
+            self.first = op
+        if after:
+            after.previous = op
+        else:
+            self.last = op
+        return op
+
+
+class Region:
+    """Blocks that belong to one op. The first is the entry."""
+
+    __slots__ = ("blocks", "owner")
+
+    def __init__(self, blocks: Iterable[Block] = ()) -> None:
+        self.blocks = list(blocks)
+        self.owner: Operation | None = None
+        for block in self.blocks:
+            block.region = self
+
+
+@dataclass(frozen=True)
+class Resource:
+    """The bytes behind `dense_resource<name>`: row-major, little-endian, possibly file-mapped."""
+
+    data: bytes | memoryview
+    alignment: int = 1
+
+
+@dataclass
+class Module:
+    """A whole program: its top-level ops and the large tensors that they name."""
+
+    body: Block = field(default_factory=Block)
+    resources: dict[str, Resource] = field(default_factory=dict)
+
+    def walk(self) -> Iterator[Operation]:
+        return self.body.walk()
+
+    def functions(self) -> list[Operation]:
+        """Every function, in nested modules too."""
+        return [op for op in self.walk() if op.name in FUNCTIONS]

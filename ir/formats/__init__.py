@@ -1,0 +1,1 @@
+"""Translations between the IR and JSON, MLIR text and ONNX."""

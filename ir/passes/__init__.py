@@ -1,0 +1,1 @@
+"""The pass contract, and the passes that need no solver."""

@@ -1,0 +1,1 @@
+"""Quantization: from a float program and demands to a typed program."""

@@ -1,0 +1,1 @@
+"""Quantization by constraint solving, and compiler passes over one IR."""
