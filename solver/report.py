@@ -1,0 +1,97 @@
+"""What a quantization tells its user."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from quantsat.ir.passes.contract import Record
+
+
+class Layer(Record):
+    """What was chosen for one op, and what that costs."""
+
+    name: str
+    op: str
+    kernel: str
+    weights: str | None = None
+    """The format in which the op's weights are stored, if it has any."""
+    original_bytes: int = 0
+    bytes: int = 0
+    microseconds: float = 0
+    """Predicted time for one sample, with the conversions of the op's operands."""
+    noise_share: float = 0
+    """The predicted share of the output noise, from 0 to 1."""
+    reason: str | None = None
+    """Why the op stayed float, if it did."""
+
+
+class Output(Record):
+    name: str
+    sqnr_db: float
+
+
+class TradeoffPoint(Record):
+    """The predicted figures of one assignment."""
+
+    size_ratio: float
+    speedup: float
+    sqnr_db: float
+
+
+class TradeoffReport(Record):
+    """What fidelity each size and each speed allows, from one analysis."""
+
+    target: str
+    by_size: list[TradeoffPoint]
+    """The most faithful assignment at each of a series of size budgets."""
+    by_speed: list[TradeoffPoint]
+    """The most faithful assignment at each of a series of speed budgets."""
+
+
+class GraphNode(Record):
+    """An op or a constraint of the constraint graph."""
+
+    id: int
+    kind: Literal["operand", "result", "constraint"]
+    label: str
+    op: str | None = None
+    """For an anchor, the name of its layer."""
+
+
+class GraphEdge(Record):
+    source: int
+    target: int
+
+
+class Graph(Record):
+    nodes: list[GraphNode]
+    edges: list[GraphEdge]
+
+
+class QuantizationReport(Record):
+    target: str
+    objective: str
+    status: Literal["optimal", "feasible"]
+    """Whether the solver proved that no assignment has a better predicted objective."""
+    gap: float
+    """How much better, relatively, the best assignment could still be."""
+    original_bytes: int
+    bytes: int
+    size_ratio: float
+    speedup: float
+    speedup_measured: bool
+    """Whether `speedup` was timed. Without a speed budget it is the latency model's figure."""
+    predicted_speedup: float
+    sqnr_db: float | None
+    """The worst output on held-out samples. Absent if there were no samples to measure it on."""
+    outputs: list[Output] = Field(default_factory=list)
+    calibration_samples: int = 0
+    held_out_samples: int = 0
+    activation_bytes: int = 0
+    """The peak memory of live activations, for one sample."""
+    layers: list[Layer] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    tradeoff: TradeoffReport | None = None
+    """Present if `explain` was set."""
+    graph: Graph | None = None
+    """Present if `explain` was set."""
