@@ -2,30 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from quantsat.ir.errors import InputError
+from quantsat.ir.errors import InputError, LimitError
 
 if TYPE_CHECKING:
     from quantsat.ir.types import Type
+
+T = TypeVar("T")
 
 FUNCTIONS = frozenset({"func.func", "util.func"})
 CALLS = frozenset({"func.call", "util.call"})
 RETURNS = frozenset({"func.return", "util.return"})
 CONSTANTS = frozenset({"arith.constant", "stablehlo.constant", "onnx.Constant"})
 
+MAX_NESTING = 24
+"""How deep regions may nest. Code may recurse over regions, but never along chains of ops."""
+
 
 class Value:
     """An op's result or a block's argument. A new value has no id until `name_values` runs."""
 
-    __slots__ = ("id", "owner", "type", "users")
+    __slots__ = ("id", "location", "owner", "type", "users")
     owner: Operation | Block
 
-    def __init__(self, type: Type, id: str = "") -> None:
+    def __init__(self, type: Type, id: str = "", location: str | None = None) -> None:
         self.type = type
         self.id = id
+        self.location = location  # A block argument's own. A result's is that of its op.
         # How many operands of each user this is. A dict keeps order and forgets in constant time.
         self.users: dict[Operation, int] = {}
 
@@ -134,9 +140,27 @@ class Operation:
     def error(self, message: str) -> InputError:
         return InputError(f"'{self.name}' {message}", self.place)
 
+    def check_depth(self, depth: int) -> None:
+        """Refuse this op's regions if they lie `depth` deep and that is past the limit."""
+        if depth > MAX_NESTING:
+            message = f"'{self.name}' nests deeper than the limit of {MAX_NESTING} regions"
+            raise LimitError(message, self.place)
+
     def attribute(self, name: str) -> str | None:
         """An attribute's text, from the properties or the attributes."""
         return self.properties.get(name, self.attributes.get(name))
+
+    def read(self, name: str, reader: Callable[[str], T], default: T | None = None) -> T:
+        """An attribute's value. With no default it is required. Errors point at this op."""
+        text = self.attribute(name)
+        if text is None:
+            if default is None:
+                raise self.error(f"needs the attribute '{name}'")
+            return default
+        try:
+            return reader(text)
+        except InputError as error:
+            raise self.error(f"has a bad '{name}': {error.message}") from None
 
     def set_attribute(self, name: str, text: str) -> None:
         """Set an attribute in the map that already holds it, or else among the attributes."""

@@ -1,0 +1,74 @@
+"""Branches, and the order and dominance of the blocks that they join."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from quantsat.ir.core import Block, Operation, Region, Value
+
+BRANCHES = frozenset({"cf.br", "cf.cond_br", "cf.switch"})
+
+
+def edges(branch: Operation) -> Iterator[tuple[Block, list[Value]]]:
+    """Each successor of a `cf` branch, with the operands that become its arguments."""
+    start = first_passed(branch)
+    for successor in branch.successors:
+        yield successor, branch.operands[start : start + len(successor.arguments)]
+        start += len(successor.arguments)
+
+
+def first_passed(branch: Operation) -> int:
+    """The position of the first operand that is passed on, after any condition or flag."""
+    return 0 if branch.name == "cf.br" else 1
+
+
+def successors(block: Block) -> Sequence[Block]:
+    return block.last.successors if block.last else ()
+
+
+def reverse_postorder(roots: Iterable[Block]) -> list[Block]:
+    """The blocks that `roots` reach. An edge to an earlier block closes a loop."""
+    order: list[Block] = []
+    seen: set[Block] = set()
+    stack: list[tuple[Block | None, Iterator[Block]]] = [(None, iter(roots))]
+    while stack:
+        block, remaining = stack[-1]
+        if following := next((each for each in remaining if each not in seen), None):
+            seen.add(following)
+            stack.append((following, iter(successors(following))))
+        else:
+            stack.pop()
+            if block:
+                order.append(block)
+    return order[::-1]
+
+
+def definition_order(region: Region) -> list[Block]:
+    """All blocks, such that a verified region defines each value before it uses it."""
+    reachable = reverse_postorder(region.blocks[:1])
+    if len(reachable) == len(region.blocks):
+        return reachable
+    return list(dict.fromkeys(reachable + reverse_postorder(reversed(region.blocks))))
+
+
+def dominator_tree(entry: Block) -> dict[Block, list[Block]]:
+    """The children of each reachable block, by the algorithm of Cooper, Harvey and Kennedy."""
+    order = reverse_postorder([entry])
+    position = {block: index for index, block in enumerate(order)}
+    # Latest first, so that a meeting point only ever climbs: a wide join stays linear.
+    predecessors: list[list[int]] = [[] for _ in order]
+    for index in reversed(range(len(order))):
+        for successor in successors(order[index]):
+            predecessors[position[successor]].append(index)
+    parents, changed = {0: 0}, True
+    while changed:
+        changed = False
+        for index in range(1, len(order)):
+            meeting, *others = [each for each in predecessors[index] if each in parents]
+            for other in others:
+                while meeting != other:
+                    meeting, other = min(meeting, other), parents[max(meeting, other)]
+            changed |= parents.get(index) != meeting
+            parents[index] = meeting
+    tree: dict[Block, list[Block]] = {block: [] for block in order}
+    for index in range(1, len(order)):
+        tree[order[parents[index]]].append(order[index])
+    return tree

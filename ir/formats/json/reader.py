@@ -1,0 +1,160 @@
+"""JSON to IR: resolves ids and labels, in whatever order they are defined."""
+
+import base64
+from collections.abc import Callable
+from functools import cache
+
+from pydantic import TypeAdapter, ValidationError
+
+from quantsat.ir.core import (
+    FUNCTIONS,
+    Block,
+    Module,
+    Operation,
+    Region,
+    Resource,
+    Value,
+)
+from quantsat.ir.errors import InputError
+from quantsat.ir.formats.json.schema import (
+    VERSION,
+    ModuleJson,
+    OperationJson,
+    RegionJson,
+    ResourceJson,
+    ValueJson,
+)
+from quantsat.ir.types import NoneType, parse_type
+from quantsat.ir.validation import explain
+
+BlobResolver = Callable[[str], bytes | memoryview]
+"""Gives the bytes that have a SHA-256 digest, or raises a `QuantsatError`."""
+
+
+def read(text: str | bytes, resolve: BlobResolver | None = None) -> Module:
+    try:
+        data = _adapter().validate_json(text)
+    except ValidationError as error:
+        raise explain(error) from None
+    return from_wire(data, resolve)
+
+
+def from_wire(data: ModuleJson, resolve: BlobResolver | None = None) -> Module:
+    """Build the module from data that has the wire types' shape. It is not yet verified."""
+    if (version := data.get("version", VERSION)) != VERSION:
+        raise InputError(f"this release reads IR version {VERSION}, not {version}", "version")
+    module, scope = Module(), _Scope(in_function=False)
+    scope.fill(module.body, data.get("ops", []), {}, 0)
+    scope.close()
+    for name, resource in data.get("resources", {}).items():
+        content = _content(resource, f"resources.{name}", resolve)
+        module.resources[name] = Resource(content, resource.get("alignment", 1))
+    return module
+
+
+class _Scope:
+    """The ids of one function, or of all that lies outside functions."""
+
+    def __init__(self, in_function: bool) -> None:
+        self.in_function = in_function
+        self.defined: dict[str, Value] = {}
+        self.awaited: dict[str, Value] = {}  # used ahead of their definition
+
+    def fill(
+        self, block: Block, ops: list[OperationJson], labels: dict[str, Block], depth: int
+    ) -> None:
+        defined = self.defined
+        for data in ops:
+            op = Operation(
+                data["name"],
+                [defined.get(id) or self._await(id) for id in data.get("operands", ())],
+                location=data.get("location"),
+            )
+            block.append(op)
+            if "attributes" in data:
+                op.attributes.update(data["attributes"])
+            if "properties" in data:
+                op.properties.update(data["properties"])
+            if "results" in data:
+                op.results = [self._define(result, op, op) for result in data["results"]]
+            if "successors" in data:
+                op.successors = [_successor(op, label, labels) for label in data["successors"]]
+            if "regions" in data:
+                op.regions = [self._region(region, op, depth + 1) for region in data["regions"]]
+
+    def close(self) -> None:
+        for id, value in self.awaited.items():
+            raise next(iter(value.users)).error(f"uses the undefined value '{id}'")
+
+    def _region(self, data: RegionJson, op: Operation, depth: int) -> Region:
+        op.check_depth(depth)
+        if op.name in FUNCTIONS:
+            scope = _Scope(in_function=True)
+            region = scope._blocks(data, op, depth)
+            scope.close()
+            return region
+        outer = len(self.defined)
+        region = self._blocks(data, op, depth)
+        # Ops that are functions in all but name, such as initializers, may use the same ids.
+        while not self.in_function and len(self.defined) > outer:
+            self.defined.popitem()
+        return region
+
+    def _blocks(self, data: RegionJson, op: Operation, depth: int) -> Region:
+        blocks = data.get("blocks", [])
+        region = Region(Block(label=block.get("label", "")) for block in blocks)
+        region.owner = op
+        labels: dict[str, Block] = {}
+        for block in region.blocks:
+            if block.label and labels.setdefault(block.label, block) is not block:
+                raise op.error(f"has two blocks labelled '{block.label}'")
+        for block, wire in zip(region.blocks, blocks, strict=True):
+            block.arguments = [self._define(each, block, op) for each in wire.get("arguments", ())]
+            self.fill(block, wire.get("ops", []), labels, depth)
+        return region
+
+    def _await(self, id: str) -> Value:
+        return self.awaited.setdefault(id, Value(NoneType(), id))
+
+    def _define(self, data: ValueJson, owner: Operation | Block, op: Operation) -> Value:
+        id = data["id"]
+        if id in self.defined:
+            raise op.error(f"repeats the id '{id}'")
+        try:
+            type = parse_type(data["type"])
+        except InputError as error:
+            raise error.__class__(
+                f"'{op.name}' gives '{id}' an invalid type: {error}", op.place
+            ) from None
+        if id in self.awaited:
+            value = self.awaited.pop(id)
+            value.type = type
+        else:
+            value = Value(type, id)
+        value.owner, value.location = owner, data.get("location")
+        self.defined[id] = value
+        return value
+
+
+def _successor(op: Operation, label: str, labels: dict[str, Block]) -> Block:
+    if label not in labels:
+        raise op.error(f"branches to '{label}', which is no block of its region")
+    return labels[label]
+
+
+def _content(data: ResourceJson, place: str, resolve: BlobResolver | None) -> bytes | memoryview:
+    if ("data" in data) == ("blob" in data):
+        raise InputError("a resource needs exactly one of 'data' and 'blob'", place)
+    if "blob" in data:
+        if resolve is None:
+            raise InputError("only a service can look up a blob; give the bytes as 'data'", place)
+        return resolve(data["blob"])
+    try:
+        return base64.b64decode(data["data"], validate=True)
+    except ValueError as error:
+        raise InputError(f"'data' is not base64: {error}", place) from None
+
+
+@cache
+def _adapter() -> TypeAdapter[ModuleJson]:
+    return TypeAdapter(ModuleJson)

@@ -1,0 +1,57 @@
+"""Rules for constants and the `arith` dialect."""
+
+from quantsat.ir.attributes import as_int, split_typed
+from quantsat.ir.core import Operation
+from quantsat.ir.dialects.elementwise import ARITH_CASTS, FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
+from quantsat.ir.dialects.shapes import expect_shape, shape_of
+from quantsat.ir.types import I1, QuantizedType, element_type, with_element
+from quantsat.ir.verify.rules import (
+    ANY,
+    FLOATS,
+    INTEGERS,
+    Rule,
+    expect_types,
+    op_rule,
+    same_shape,
+    same_types,
+)
+
+
+def _constant(op: Operation) -> None:
+    type = op.results[0].type
+    if op.read("value", str).endswith(f" : {type.text}"):
+        return
+    _, written = op.read("value", split_typed)
+    if written is not None and isinstance(element_type(type), QuantizedType):
+        expect_shape(op, op.result, shape_of(written))  # The value holds the storage integers.
+    elif written != type and (written is not None or shape_of(type) != ()):
+        raise op.error(f"yields {type}, but its value has {written or 'no type'}")
+
+
+def _comparison(op: Operation) -> None:
+    if not 0 <= op.read("predicate", as_int) < (10 if op.name == "arith.cmpi" else 16):
+        raise op.error("has an unknown predicate")
+    type = op.operands[0].type
+    expect_types(op, "operands", op.operands, [type, type])
+    expect_types(op, "results", op.results, [with_element(type, I1)])
+
+
+def _select(op: Operation) -> None:
+    condition, *choices = op.operands
+    if element_type(condition.type) != I1:
+        raise op.error(f"needs a condition of i1, not {condition.type}")
+    expect_types(op, "choices", choices, [op.result.type] * 2)
+    if condition.type != I1:
+        same_shape(op)
+
+
+RULES: dict[str, Rule] = {
+    "arith.constant": op_rule([], [ANY], _constant),
+    "stablehlo.constant": op_rule([], [ANY], _constant),
+    **dict.fromkeys(INTEGER_ARITHMETIC, op_rule([ANY, ANY], [INTEGERS], same_types)),
+    **{name: op_rule([ANY] * n, [FLOATS], same_types) for name, n in FLOAT_ARITHMETIC.items()},
+    **dict.fromkeys(ARITH_CASTS, op_rule([ANY], [ANY], same_shape)),
+    "arith.cmpi": op_rule([INTEGERS, INTEGERS], [ANY], _comparison),
+    "arith.cmpf": op_rule([FLOATS, FLOATS], [ANY], _comparison),
+    "arith.select": op_rule([ANY, ANY, ANY], [ANY], _select),
+}

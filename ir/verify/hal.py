@@ -1,0 +1,95 @@
+"""Rules for HAL ops. Only their leading operands are checked, so the forms of 2021 pass too."""
+
+from collections.abc import Sequence
+
+from quantsat.ir.attributes import as_int, as_list
+from quantsat.ir.core import Operation
+from quantsat.ir.dialects.segments import SEGMENT_SIZES, operand_groups
+from quantsat.ir.verify.rules import (
+    ANY,
+    INDEX,
+    INTEGER,
+    TENSOR,
+    Kind,
+    Rule,
+    check_yields,
+    expect_kinds,
+    one_of,
+    op_rule,
+)
+
+_ALLOCATOR = one_of("!hal.allocator")
+_BUFFER = one_of("!hal.buffer")
+_COMMANDS = one_of("!hal.command_buffer")
+_DEVICE = one_of("!hal.device")
+_VIEW = one_of("!hal.buffer_view")
+_BUFFER_OR_SLOT = one_of("!hal.buffer", "index")
+_CODE = one_of("i32")
+
+
+def _create_view(op: Operation) -> None:
+    span = [INDEX, INDEX] if INDEX.holds(op.operands[1].type) else []
+    expect_kinds(op, "operand", op.operands, [_BUFFER, *span, _CODE, _CODE], INDEX)
+
+
+def _dimension(op: Operation) -> None:
+    if op.read("index", as_int) < 0:
+        raise op.error("has a negative 'index'")
+
+
+def _descriptor_set(op: Operation) -> None:
+    count, spare = divmod(len(op.operands) - 3, 4)
+    if spare:
+        raise op.error("needs an ordinal, a buffer, an offset and a length for each binding")
+    kinds = [*[ANY] * 3, *[INTEGER] * count, *[_BUFFER_OR_SLOT] * count]
+    expect_kinds(op, "operand", op.operands, kinds, INDEX)
+
+
+def _bindings(op: Operation) -> None:
+    if op.attribute(SEGMENT_SIZES) is None:
+        return
+    groups = operand_groups(op)
+    if len(groups) < 4 or len({len(group) for group in groups[-3:]}) != 1:
+        raise op.error("needs a buffer, an offset and a length for each binding")
+    buffers, offsets, lengths = groups[-3:]
+    expect_kinds(op, "binding", buffers, [], _BUFFER_OR_SLOT)
+    expect_kinds(op, "binding offset or length", offsets + lengths, [], INDEX)
+
+
+def _segments(op: Operation) -> None:
+    if op.attribute(SEGMENT_SIZES) is not None:
+        operand_groups(op)
+
+
+def _switch(op: Operation) -> None:
+    if len(op.read("conditions", as_list)) != len(op.regions):
+        raise op.error("needs one region for each condition")
+    if any(region.blocks and region.blocks[0].arguments for region in op.regions):
+        raise op.error("has a case that takes arguments")
+    check_yields(op, "hal.return", [result.type for result in op.results])
+
+
+def _leading(operands: Sequence[Kind], results: Sequence[Kind], *checks: Rule) -> Rule:
+    return op_rule(operands, results, *checks, more_operands=ANY)
+
+
+RULES: dict[str, Rule] = {
+    "hal.tensor.import": _leading([ANY], [TENSOR], _segments),
+    "hal.tensor.export": _leading([TENSOR], [ANY], _segments),
+    "hal.allocator.allocate": _leading([_ALLOCATOR], [_BUFFER]),
+    "hal.buffer.allocator": op_rule([_BUFFER], [_ALLOCATOR]),
+    "hal.buffer.subspan": op_rule([_BUFFER, INDEX, INDEX], [_BUFFER]),
+    "hal.buffer_view.create": _leading([_BUFFER, ANY, ANY], [_VIEW], _create_view),
+    "hal.buffer_view.buffer": op_rule([_VIEW], [_BUFFER]),
+    "hal.buffer_view.dim": op_rule([_VIEW], [INDEX], _dimension),
+    "hal.buffer_view.dims": op_rule([_VIEW], [], more_results=INDEX),
+    "hal.command_buffer.create": _leading([_DEVICE], [_COMMANDS]),
+    "hal.command_buffer.device": op_rule([_COMMANDS], [_DEVICE]),
+    "hal.command_buffer.fill_buffer": _leading([_COMMANDS, _BUFFER_OR_SLOT, INDEX, INDEX, ANY], []),
+    "hal.command_buffer.copy_buffer": _leading(
+        [_COMMANDS, _BUFFER_OR_SLOT, INDEX, _BUFFER_OR_SLOT, INDEX, INDEX], []
+    ),
+    "hal.command_buffer.push_descriptor_set": _leading([_COMMANDS, ANY, ANY], [], _descriptor_set),
+    "hal.command_buffer.dispatch": _leading([_COMMANDS], [], _bindings),
+    "hal.device.switch": op_rule([_DEVICE], [], _switch, more_results=ANY),
+}

@@ -1,0 +1,113 @@
+"""The vocabulary in which each dialect states the operands and results of its ops."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from quantsat.ir.core import Operation, Value
+from quantsat.ir.dialects.shapes import expect_shape, shape_of
+from quantsat.ir.types import (
+    FloatType,
+    IndexType,
+    IntegerType,
+    MemRefType,
+    QuantizedType,
+    TensorType,
+    Type,
+    element_type,
+)
+
+Rule = Callable[[Operation], object]
+"""Raises the op's error if the op is wrong."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """A set of types."""
+
+    description: str
+    holds: Callable[[Type], bool]
+
+
+def one_of(*spellings: str) -> Kind:
+    return Kind(" or ".join(spellings), lambda type: type.text in spellings)
+
+
+def elements(description: str, *classes: type[Type]) -> Kind:
+    return Kind(description, lambda type: isinstance(element_type(type), classes))
+
+
+ANY = Kind("any type", lambda _: True)
+INDEX = one_of("index")
+BOOLEAN = one_of("i1")
+INTEGER = Kind("an integer", lambda type: isinstance(type, IntegerType | IndexType))
+TENSOR = Kind("a tensor", lambda type: isinstance(type, TensorType))
+MEMREF = Kind("a memref", lambda type: isinstance(type, MemRefType))
+INTEGERS = elements("of integer elements", IntegerType, IndexType)
+FLOATS = elements("of float elements", FloatType)
+QUANTIZED = elements("of quantized elements", QuantizedType)
+
+
+def op_rule(
+    operands: Sequence[Kind],
+    results: Sequence[Kind],
+    *checks: Rule,
+    more_operands: Kind | None = None,
+    more_results: Kind | None = None,
+) -> Rule:
+    """The rule for an op with these operands and results, which then passes each of `checks`."""
+
+    def rule(op: Operation) -> None:
+        expect_kinds(op, "operand", op.operands, operands, more_operands)
+        expect_kinds(op, "result", op.results, results, more_results)
+        for check in checks:
+            check(op)
+
+    return rule
+
+
+def expect_kinds(
+    op: Operation, noun: str, values: Sequence[Value], kinds: Sequence[Kind], more: Kind | None
+) -> None:
+    if len(values) != len(kinds):
+        if more is None or len(values) < len(kinds):
+            least, plural = "at least " if more else "", "" if len(kinds) == 1 else "s"
+            raise op.error(f"needs {least}{len(kinds)} {noun}{plural}, not {len(values)}")
+        kinds = [*kinds, *[more] * (len(values) - len(kinds))]
+    for index, value in enumerate(values):
+        if not kinds[index].holds(value.type):
+            raise op.error(f"{noun} {index} must be {kinds[index].description}, not {value.type}")
+
+
+def expect_types(op: Operation, what: str, values: Iterable[Value], types: Iterable[Type]) -> None:
+    found, expected = [value.type for value in values], list(types)
+    if found != expected:
+        raise op.error(f"expected {what} of types {expected}, found {found}")
+
+
+def same_types(op: Operation) -> None:
+    expected = op.results[0].type
+    for operand in op.operands:
+        if operand.type is not expected and operand.type != expected:
+            raise op.error(f"needs one type throughout, not {operand.type} and {expected}")
+
+
+def same_shape(op: Operation) -> None:
+    expect_shape(op, op.results[0], shape_of(op.operands[0].type))
+
+
+def check_yields(op: Operation, terminator: str, types: Sequence[Type] | None = None) -> None:
+    """Check that each region of `op` leaves by `terminator`, with values of these types."""
+    for region in op.regions:
+        if not region.blocks:
+            raise op.error("has an empty region")
+        for block in region.blocks:
+            last = block.last
+            if last is None or not (last.successors or last.name == terminator):
+                raise op.error(f"has a block that does not end in '{terminator}'")
+            if types is not None and last.name == terminator:
+                expect_types(last, "operands", last.operands, types)
+
+
+def one_region(op: Operation) -> None:
+    if len(op.regions) != 1:
+        raise op.error(f"needs 1 region, not {len(op.regions)}")
