@@ -1,0 +1,175 @@
+"""What a module says of the ONNX model as a whole: its inputs, outputs and opsets.
+
+All of that is kept in attributes of the one function, so it survives any change to the values.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from quantsat.ir.attributes import (
+    as_int,
+    as_list,
+    as_string,
+    int_attribute,
+    list_attribute,
+    string_attribute,
+    type_attribute,
+)
+from quantsat.ir.core import Block, Module, Operation, Region, Value
+from quantsat.ir.errors import InputError
+from quantsat.ir.types import FunctionType, Type
+
+PREFIX = "onnx."
+CONSTANT = "onnx.Constant"
+NO_VALUE = "onnx.NoValue"
+YIELD = "onnx.Yield"
+
+# Attributes of the function.
+INPUT_NAMES, OUTPUT_NAMES = "onnx.input_names", "onnx.output_names"
+INPUT_DIMS, OUTPUT_DIMS = "onnx.input_dims", "onnx.output_dims"
+OPSETS = "onnx.opsets"
+METADATA = "onnx.metadata"
+FUNCTIONS = "onnx.functions"
+GRAPH_NAME = "onnx.graph_name"
+MODEL_NUMBERS = ("ir_version", "model_version")
+MODEL_TEXTS = ("producer_name", "producer_version", "domain", "doc_string")
+
+# Attributes of an op.
+REGION_NAMES = "onnx.region_names"
+UNREAD = "onnx.unread"  # a NodeProto, in hex, with the parts that have no MLIR spelling
+
+
+def main_function(module: Module) -> Operation:
+    function = module.body.first
+    if function is None or function.next or function.attribute(OPSETS) is None:
+        raise InputError(
+            f"this program is not an ONNX model, which is one func.func with '{OPSETS}'"
+        )
+    return function
+
+
+def main_block(module: Module) -> Block:
+    """The model's graph. Its arguments are the inputs, and its last op returns the outputs."""
+    return only_block(main_function(module), 0)
+
+
+def only_block(op: Operation, region: int) -> Block:
+    blocks = op.regions[region].blocks if region < len(op.regions) else []
+    if len(blocks) != 1 or blocks[0].last is None:
+        raise op.error("needs regions of one block each to be written as ONNX")
+    return blocks[0]
+
+
+def terminator(block: Block) -> Operation:
+    assert block.last is not None
+    return block.last
+
+
+def domain_and_type(op: Operation) -> tuple[str, str]:
+    domain, _, op_type = op.name.removeprefix(PREFIX).rpartition(".")
+    return domain, op_type
+
+
+def usual_region_names(op_name: str) -> list[str]:
+    return ["then_branch", "else_branch"] if op_name == "onnx.If" else ["body"]
+
+
+def strings(texts: Iterable[str]) -> str:
+    return list_attribute([string_attribute(text) for text in texts])
+
+
+def as_strings(text: str | None) -> list[str]:
+    return [as_string(item) for item in as_list(text or "[]")]
+
+
+def input_names(module: Module) -> list[str]:
+    return as_strings(main_function(module).attribute(INPUT_NAMES))
+
+
+def output_names(module: Module) -> list[str]:
+    return as_strings(main_function(module).attribute(OUTPUT_NAMES))
+
+
+def opsets(module: Module) -> dict[str, int]:
+    """The version of each imported domain. The standard domain's name is empty."""
+    pairs = map(as_list, as_list(main_function(module).attribute(OPSETS) or "[]"))
+    return {as_string(domain): as_int(version) for domain, version in pairs}
+
+
+def opsets_attribute(versions: dict[str, int]) -> str:
+    return list_attribute(
+        [list_attribute([string_attribute(d), int_attribute(v)]) for d, v in versions.items()]
+    )
+
+
+def opset(module: Module) -> int:
+    """The version of the standard operators, or 0 if the model uses none."""
+    return opsets(module).get("", 0)
+
+
+def add_input(module: Module, type: Type, name: str) -> Value:
+    names = input_names(module)
+    if name in names or name in output_names(module):
+        raise InputError(f"the model already has an input or output named '{name}'")
+    block, value = main_block(module), Value(type, name)
+    value.owner = block
+    block.arguments.append(value)
+    main_function(module).set_attribute(INPUT_NAMES, strings([*names, name]))
+    update_signature(module)
+    return value
+
+
+def add_outputs(module: Module, values: Sequence[Value]) -> list[str]:
+    """Make outputs of values of the main graph that are not outputs yet, and name them all."""
+    exit, names = terminator(main_block(module)), output_names(module)
+    known = dict(zip(exit.operands, names, strict=True))
+    added = [value for value in dict.fromkeys(values) if value not in known]
+    taken = {*input_names(module), *names}
+    for value in added:
+        name = value.id or f"output_{len(names)}"
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        names.append(name)
+        known[value] = name
+    exit.set_operands([*exit.operands, *added])
+    main_function(module).set_attribute(OUTPUT_NAMES, strings(names))
+    update_signature(module)
+    return [known[value] for value in values]
+
+
+def add_output(module: Module, value: Value) -> str:
+    """Each call rewrites the signature, so add many with `add_outputs`."""
+    return add_outputs(module, [value])[0]
+
+
+def update_signature(module: Module) -> None:
+    block = main_block(module)
+    signature = FunctionType(
+        tuple(value.type for value in block.arguments),
+        tuple(value.type for value in terminator(block).operands),
+    )
+    main_function(module).set_attribute("function_type", type_attribute(signature))
+
+
+def clone(module: Module) -> Module:
+    """A copy that shares only the bytes of resources, with its ops in the same order."""
+    copies: dict[Value, Value] = {}
+
+    def define(values: Iterable[Value]) -> list[Value]:
+        return [copies.setdefault(value, Value(value.type, value.id)) for value in values]
+
+    def copy_block(block: Block) -> Block:
+        return Block(define(block.arguments), map(copy_op, block), block.label)
+
+    def copy_op(op: Operation) -> Operation:
+        return Operation(
+            op.name,
+            [copies[value] for value in op.operands],
+            define(op.results),
+            dict(op.attributes),
+            properties=dict(op.properties),
+            regions=[Region(map(copy_block, region.blocks)) for region in op.regions],
+            location=op.location,
+        )
+
+    return Module(copy_block(module.body), dict(module.resources))
