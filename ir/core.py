@@ -74,6 +74,7 @@ class Operation:
     __slots__ = (
         "attributes",
         "block",
+        "line",
         "location",
         "name",
         "next",
@@ -105,6 +106,7 @@ class Operation:
         self.regions = regions
         self.successors = successors
         self.location = location
+        self.line = 0  # In the text that the op was read from, if any.
         self.block: Block | None = None
         self.previous: Operation | None = None
         self.next: Operation | None = None
@@ -133,9 +135,8 @@ class Operation:
         """Where a user finds this op: its location, or else its name and first result."""
         if self.location:
             return self.location
-        if self.results and self.results[0].id:
-            return f"%{self.results[0].id} = {self.name}"
-        return self.name
+        result = f"%{self.results[0].id} = " if self.results and self.results[0].id else ""
+        return f"{result}{self.name} (line {self.line})" if self.line else result + self.name
 
     def error(self, message: str) -> InputError:
         return InputError(f"'{self.name}' {message}", self.place)
