@@ -1,0 +1,1 @@
+"""From chosen formats to scales, zero points and stored integers."""

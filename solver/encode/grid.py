@@ -1,0 +1,108 @@
+"""Ranges, and the scale and zero point that cover one."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import ml_dtypes
+
+from quantsat.ir.attributes import as_floats
+from quantsat.ir.core import Operation
+from quantsat.ir.tensors import numpy_dtype
+from quantsat.ir.types import FloatType, IntegerType, QuantizedType
+from quantsat.solver.targets import Format
+
+# Any scale covers a range of zero width. A fine one still resolves a bias that is derived from it.
+_EMPTY_RANGE_SCALE = 2.0**-16
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+
+    def union(self, other: Self) -> "Range":
+        return Range(min(self.low, other.low), max(self.high, other.high))
+
+    def cut(self, bounds: Self) -> "Range":
+        low, high = (min(max(end, bounds.low), bounds.high) for end in self)
+        return Range(low, high)
+
+    def scaled(self, factor: float) -> "Range":
+        return Range(*sorted((self.low * factor, self.high * factor)))
+
+    def clamped_by(self, op: Operation) -> "Range":
+        return self.cut(clamp_of(op))
+
+
+UNBOUNDED = Range(-math.inf, math.inf)
+
+
+class ChannelRanges(NamedTuple):
+    axis: int
+    ranges: tuple[Range, ...]
+
+
+class Grid(NamedTuple):
+    scale: float
+    zero_point: int
+
+
+def clamp_of(op: Operation) -> Range:
+    """The bounds that `clamp_min` and `clamp_max` put on an op's result."""
+    low, high = (op.attribute(name) for name in ("clamp_min", "clamp_max"))
+    clamp = Range(
+        -math.inf if low is None else as_floats(f"[{low}]")[0],
+        math.inf if high is None else as_floats(f"[{high}]")[0],
+    )
+    if not clamp.low <= clamp.high or clamp.low == math.inf or clamp.high == -math.inf:
+        raise op.error(f"has the empty clamp [{clamp.low}, {clamp.high}]")
+    return clamp
+
+
+def covering_grid(range: Range, format: Format) -> Grid:
+    """The smallest scale for which an integer zero point covers the range and 0.
+
+    The scale that a zero point needs falls for the range's low end and rises for its high end as
+    the zero point grows, so the best is one of the two integers around where they cross.
+    """
+    if format.scale is not None:
+        return Grid(format.scale, format.zero_point)
+    first, last = format.storage_range
+    below, above = max(-range.low, 0.0), max(range.high, 0.0)
+    if below == above == 0:
+        return Grid(_EMPTY_RANGE_SCALE, 0)
+
+    def grid_at(zero_point: int) -> Grid:
+        down, up = _step(below, zero_point - first), _step(above, last - zero_point)
+        return Grid(max(down, up), zero_point)
+
+    if format.symmetric or format.weights:
+        return grid_at(0)
+    crossing = first + (last - first) / (1 + above / below) if below else first
+    start = min(max(math.floor(crossing), first + bool(below)), last - 1)
+    return min(grid_at(start), grid_at(start + 1), grid_at(max(start - 1, first)))
+
+
+def _step(extent: float, steps: int) -> float:
+    if extent == 0 or steps == 0:
+        return math.inf if extent else 0.0
+    step = extent / steps
+    return step if step * steps >= extent else math.nextafter(step, math.inf)
+
+
+def quantized_type(
+    format: Format, expressed: FloatType, grids: Sequence[Grid], axis: int | None = None
+) -> QuantizedType:
+    # A scale must be a number of the expressed type.
+    least = float(ml_dtypes.finfo(numpy_dtype(expressed)).smallest_subnormal)
+    low, high = format.storage_range if format.limit else (None, None)
+    return QuantizedType(
+        IntegerType(format.bits),
+        format.signed,
+        expressed,
+        tuple(max(grid.scale, least) for grid in grids),
+        tuple(grid.zero_point for grid in grids),
+        axis,
+        low,
+        high,
+    )

@@ -1,0 +1,68 @@
+"""The quantized type of every anchor, once kernels are picked."""
+
+from collections.abc import Mapping
+
+from quantsat.ir.types import FloatType, QuantizedType, ShapedType, element_type
+from quantsat.solver.encode.grid import Grid, covering_grid, quantized_type
+from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks, Site
+from quantsat.solver.targets import Format, Kernel
+
+Types = dict[Anchor, QuantizedType]
+"""Anchors that are float, or scaled at run time, have no entry."""
+
+
+def assign_types(graph: ConstraintGraph, picks: Picks, given: Types | None = None) -> Types:
+    """Types from ranges, except for the anchors whose type is `given`."""
+    types: Types = {}
+    for site, kernel in picks.items():
+        types |= site_types(graph, site, kernel, given or {})
+    return types
+
+
+def site_types(
+    graph: ConstraintGraph, site: Site, kernel: Kernel, given: Mapping[Anchor, QuantizedType]
+) -> Types:
+    formats = {
+        anchor: format for anchor in site.anchors if (format := graph.format(anchor, kernel))
+    }
+    types = {
+        anchor: given.get(anchor) or type_from_range(anchor, format)
+        for anchor, format in formats.items()
+        if format.scale_from == "range" and format.encoding == "integer"
+    }
+    for anchor, format in formats.items():
+        if format.is_derived:
+            origins = site.results[:1] if format.scale_from == "result" else site.operands[:2]
+            types[anchor] = _derived_type(anchor, format, [types[origin] for origin in origins])
+    return types
+
+
+def type_from_range(anchor: Anchor, format: Format) -> QuantizedType:
+    cluster = anchor.cluster
+    if format.granularity == "channel" and cluster.channels:
+        grids = [covering_grid(range, format) for range in cluster.channels.ranges]
+        return quantized_type(format, _expressed(anchor), grids, cluster.channels.axis)
+    return quantized_type(format, _expressed(anchor), [grid_of(anchor, format)])
+
+
+def grid_of(anchor: Anchor, format: Format) -> Grid:
+    if format.scale is not None:
+        return Grid(format.scale, format.zero_point)
+    assert anchor.cluster.range is not None
+    return covering_grid(anchor.cluster.range, format)
+
+
+def _derived_type(anchor: Anchor, format: Format, origins: list[QuantizedType]) -> QuantizedType:
+    """A bias has the product of its origins' scales, by channel where the last one has channels."""
+    *others, last = origins
+    factor = others[0].scales[0] if others else 1.0
+    grids = [Grid(factor * scale, 0) for scale in last.scales]
+    shape = anchor.value.type.shape if isinstance(anchor.value.type, ShapedType) else None
+    axis = len(shape) - 1 if shape and last.axis is not None else None
+    return quantized_type(format, _expressed(anchor), grids, axis)
+
+
+def _expressed(anchor: Anchor) -> FloatType:
+    expressed = element_type(anchor.value.type)
+    assert isinstance(expressed, FloatType)
+    return expressed

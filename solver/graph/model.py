@@ -1,0 +1,102 @@
+"""The nodes of the constraint analysis graph."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import networkx as nx
+
+from quantsat.ir.core import CONSTANTS, Operation, Value
+from quantsat.solver.encode.grid import ChannelRanges, Range
+from quantsat.solver.targets import FLOAT, Format, Kernel, Rewrite, Rule, Target
+
+
+@dataclass(eq=False, slots=True)
+class Cluster:
+    """Coupled anchors. Whichever of them are quantized share one range."""
+
+    values: list[Value] = field(default_factory=list)
+    range: Range | None = None
+    channels: ChannelRanges | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Anchor:
+    """One operand, result or block argument of float type."""
+
+    kind: Literal["operand", "result", "argument"]
+    value: Value
+    index: int = 0
+    site: Site | None = None
+    """What decides its format. With none, it is float."""
+    cluster: Cluster = field(init=False)
+
+    def format_in(self, kernel: Kernel) -> str:
+        return kernel.operand(self.index) if self.kind == "operand" else kernel.result(self.index)
+
+    @property
+    def formats(self) -> list[str]:
+        """The formats that are still allowed."""
+        kernels = self.site.kernels if self.site else []
+        return list(dict.fromkeys(map(self.format_in, kernels))) or [FLOAT]
+
+
+@dataclass(eq=False, slots=True)
+class Constraint:
+    kind: Literal["coupling", "use", "scale"]
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """One decision: the kernel of an op, or the format in which a constant is stored."""
+
+    op: Operation
+    rule: Rule | None
+    """None for a constant."""
+    kernels: list[Kernel]
+    operands: list[Anchor] = field(default_factory=list)
+    results: list[Anchor] = field(default_factory=list)
+    refusal: str | None = None
+    """Why kernels were ruled out."""
+
+    @property
+    def anchors(self) -> list[Anchor]:
+        return self.operands + self.results
+
+    @property
+    def is_constant(self) -> bool:
+        return self.op.name in CONSTANTS
+
+    @property
+    def rewrite(self) -> Rewrite:
+        return self.rule.rewrite if self.rule else "expressed-only"
+
+    @property
+    def is_exact(self) -> bool:
+        return self.rule is not None and self.rule.exact
+
+
+@dataclass(eq=False)
+class ConstraintGraph:
+    target: Target
+    network: nx.DiGraph[Anchor | Constraint] = field(default_factory=nx.DiGraph)
+    sites: list[Site] = field(default_factory=list)
+    """In program order."""
+    sources: dict[Value, Anchor] = field(default_factory=dict)
+    """The result or argument anchor of each value that has an anchor."""
+    uses: dict[Value, list[Anchor]] = field(default_factory=dict)
+    clusters: list[Cluster] = field(default_factory=list)
+    ranges: dict[Value, Range] = field(default_factory=dict)
+    """Each value's own range, where it is known. Its cluster's may be wider."""
+
+    def format(self, anchor: Anchor, kernel: Kernel) -> Format | None:
+        """The anchor's format under a kernel, or None for float."""
+        return self.target.formats.get(anchor.format_in(kernel))
+
+    def has_float_user(self, value: Value) -> bool:
+        """Whether an op with no rule takes the value."""
+        return sum(value.users.values()) > len(self.uses[value])
+
+
+Picks = dict[Site, Kernel]

@@ -1,0 +1,18 @@
+version: 1
+name: onnxruntime-vnni
+description: ONNX Runtime on x86 with VNNI. On x86 without it, these models saturate.
+extends: onnxruntime
+
+rules:
+  - ops: [onnx.Conv]
+    kernels:
+      - {name: static8, operands: [u8, w8, bias], results: [u8]}
+
+  - ops: [onnx.MatMul, onnx.Gemm]
+    requires: {alpha: 1, beta: 1, transA: 0}
+    kernels:
+      - {name: static8, operands: [u8, w8, bias]}
+      - {name: dynamic8, operands: [u8-dynamic, w8, float]}
+      - {name: smoothed8, operands: [u8-smoothed, w8, float]}
+      - {name: blocks8, operands: [s8-dynamic-blocks, w8-blocks, float]}
+      - {name: blocks4, operands: [s8-dynamic-blocks, w4-blocks, float]}

@@ -1,0 +1,164 @@
+"""The schema of a target file."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from quantsat.ir.passes.contract import Options
+
+FLOAT = "float"
+"""The format, and the kernel, that leave a tensor as the program has it."""
+
+Rewrite = Literal["direct", "direct-storage", "expressed-only"]
+Feature = Literal[
+    "call", "macs", "depthwise_macs", "patches", "inputs", "outputs", "weights", "image"
+]
+LatencyTable = dict[str, dict[str, dict[Feature, Annotated[float, Field(ge=0)]]]]
+"""Nanoseconds for each unit of a feature, by op name (or `*`) and kernel."""
+
+
+class Format(Options):
+    """How one tensor is stored."""
+
+    bits: int = Field(ge=2, le=32)
+    encoding: Literal["integer", "float"] = "integer"
+    signed: bool = True
+    symmetric: bool = False
+    """Whether the zero point must be 0."""
+    limit: int | None = Field(default=None, ge=1)
+    """The largest magnitude of a stored integer, if that is less than `bits` allow."""
+    weights: bool = False
+    """Whether this is a format for weights. Those are symmetric, and only constants take them."""
+    granularity: Literal["tensor", "channel", "block"] = "tensor"
+    """What shares a scale: all of a tensor, an output channel, or a block of a channel's inputs."""
+    block_size: int | None = Field(default=None, ge=2)
+    axis: int = -1
+    """The channel axis of a constant in IR. For ONNX weights it follows from the op."""
+    scale_from: Literal["range", "runtime", "runtime-blocks", "result", "operands"] = "range"
+    """The tensor's own range, its range at run time (whole, or block by block), or for a bias,
+    the result's scale or the product of the other operands' scales."""
+    smoothed: bool = False
+    """With `scale_from: runtime`, whether large channels are first scaled down into the weights."""
+    scale: float | None = Field(default=None, gt=0)
+    """A scale that the hardware fixes."""
+    zero_point: int = 0
+    """The zero point that goes with `scale`."""
+
+    @property
+    def storage_range(self) -> tuple[int, int]:
+        low = -(1 << (self.bits - 1)) if self.signed else 0
+        high = low + (1 << self.bits) - 1
+        return (max(low, -self.limit), min(high, self.limit)) if self.limit else (low, high)
+
+    @property
+    def is_derived(self) -> bool:
+        return self.scale_from in ("result", "operands")
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.scale_from in ("runtime", "runtime-blocks")
+
+    def fits_in(self, wider: "Format") -> bool:
+        """Whether weights stored like this can feed a kernel that takes `wider`, once unpacked."""
+        (low, high), (wide_low, wide_high) = self.storage_range, wider.storage_range
+        return (
+            self.weights
+            and wider.weights
+            and self.encoding == wider.encoding
+            and self.granularity == wider.granularity != "block"
+            and wide_low <= low
+            and high <= wide_high
+        )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        low, high = self.storage_range
+        faults = {
+            "block_size goes with granularity 'block', and only with that": (
+                (self.granularity == "block") != (self.block_size is not None)
+            ),
+            "only weights can be stored in blocks": self.granularity == "block"
+            and not self.weights,
+            "a float encoding is for weights of 16 bits": (
+                self.encoding == "float" and not (self.weights and self.bits == 16)
+            ),
+            "integer weights are signed, have 8 bits at most, and take their scale from their range": (
+                self.weights
+                and self.encoding == "integer"
+                and not (
+                    self.signed and self.bits <= 8 and self.scale_from == "range" and not self.scale
+                )
+            ),
+            "a symmetric format is signed": self.symmetric and not self.signed,
+            "a bias is signed and has 32 bits": self.is_derived
+            and not (self.signed and self.bits == 32),
+            "smoothed goes with scale_from 'runtime'": self.smoothed
+            and self.scale_from != "runtime",
+            f"zero_point lies outside [{low}, {high}]": not low <= self.zero_point <= high,
+        }
+        for message, found in faults.items():
+            if found:
+                raise ValueError(message)
+        return self
+
+
+class Kernel(Options):
+    """Formats that the target can run an op with. The last of a list stands for all further ones."""
+
+    name: str
+    operands: list[str] = Field(default=[FLOAT], min_length=1)
+    results: list[str] = Field(default=[FLOAT], min_length=1)
+
+    def operand(self, index: int) -> str:
+        return self.operands[min(index, len(self.operands) - 1)]
+
+    def result(self, index: int) -> str:
+        return self.results[min(index, len(self.results) - 1)]
+
+
+FLOAT_KERNEL = Kernel(name=FLOAT)
+
+
+class Rule(Options):
+    """The kernels of some ops, and what ties their operands and results together."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    ops: list[str] = Field(min_length=1)
+    kernels: list[Kernel] = Field(min_length=1)
+    coupled: bool = False
+    """Whether quantized operands and results share one type, scale and zero point."""
+    exact: bool = False
+    """Whether the op only selects or moves elements, so that its result needs no rounding."""
+    rewrite: Rewrite = "direct"
+    """Whether the op takes quantized types, their storage integers, or floats."""
+    requires: dict[str, str] = Field(default_factory=dict)
+    """Attributes that must be absent or have this value, such as `alpha: 1`."""
+
+
+class Target(Options):
+    """A target file."""
+
+    version: Literal[1] = 1
+    name: str
+    description: str = ""
+    extends: str | None = None
+    """A built-in target to start from. Formats and latencies replace its own by name, and a rule
+    replaces its rule for the same op."""
+    float_ops: Literal["allowed", "last-resort", "forbidden"] = "allowed"
+    """Whether ops may stay float: freely, only when pinned or without a range, or never."""
+    conversions: Literal["allowed", "last-resort"] = "allowed"
+    """Whether a tensor may change format between ops freely, or only when demands force it."""
+    folds_constants: bool = False
+    """Whether the runtime computes constant expressions at load. If so, any op's weights can be
+    stored in any weight format, and packed."""
+    formats: dict[str, Format] = Field(default_factory=dict)
+    rules: list[Rule] = Field(default_factory=list)
+    latency: LatencyTable = Field(default_factory=dict)
+    """Nanoseconds for each unit of a feature, by op name (or `*`) and kernel."""
+
+    @cached_property
+    def rule_for(self) -> dict[str, Rule]:
+        """The rule of each op that has one. A later rule replaces an earlier one."""
+        return {name: rule for rule in self.rules for name in rule.ops}
