@@ -86,7 +86,7 @@ def _names_read(node: NodeProto) -> list[str]:
     names = list(node.input)
     for attribute in subgraphs(node):
         graph = attribute.g
-        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
         own.update(name for inner in graph.node for name in inner.output)
         read = [name for inner in graph.node for name in _names_read(inner)]
         names += (name for name in (*read, *(v.name for v in graph.output)) if name not in own)
