@@ -18,6 +18,7 @@ from quantsat.ir.syntax import (
     name_literal,
     parse_integer,
     quote,
+    read_name,
     split,
     unquote,
 )
@@ -70,7 +71,7 @@ def as_symbol(text: str) -> str:
     symbol = rf"@({STRING}|{BARE_NAME})"
     if not re.fullmatch(rf"\s*{symbol}(?:\s*::\s*{symbol})*+\s*", text):
         raise _expected("a symbol such as @main", text)
-    return "::".join(_name(literal) for literal in re.findall(symbol, text))
+    return "::".join(read_name(literal) for literal in re.findall(symbol, text))
 
 
 def as_type(text: str) -> Type:
@@ -94,7 +95,7 @@ def as_dict(text: str) -> dict[str, str]:
     for entry in split(body):
         if not (match := re.fullmatch(rf"(?s)({STRING}|{BARE_NAME})(?:\s*=\s*+(.+))?", entry)):
             raise _expected("'name = value'", entry)
-        if (name := _name(match[1])) in entries:
+        if (name := read_name(match[1])) in entries:
             raise ParseError(f"the attribute {excerpt(name)} is given twice")
         entries[name] = match[2] or UNIT
     return entries
@@ -159,10 +160,6 @@ def dict_attribute(entries: dict[str, str]) -> str:
 
 def _expected(kind: str, text: str) -> ParseError:
     return ParseError(f"expected {kind}, found {excerpt(text)}")
-
-
-def _name(literal: str) -> str:
-    return unquote(literal) if literal.startswith('"') else literal
 
 
 def _items(text: str) -> list[str]:

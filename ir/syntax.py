@@ -7,20 +7,22 @@ from quantsat.ir.errors import InputError, LimitError
 MAX_BRACKET_DEPTH = 100
 
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+# For searches. Taking an unclosed string whole keeps a search from rescanning it at each quote.
+STRING_OR_REST = STRING + "?"
 BARE_NAME = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 # No integer type in use is wider than 1,000 digits, and Python refuses to read many more.
 INTEGER = r"-?(?:0x[0-9a-fA-F]{1,1000}+|[0-9]{1,1000}+)"
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _PUNCTUATION = re.compile(rf'{STRING}|->|<=|[][(){{}}<>"]')
-_OPENER_OR_SEPARATOR = re.compile(rf"{STRING}|[(\[{{<,:]")
+_OPENER_OR_SEPARATOR = re.compile(rf"{STRING_OR_REST}|[(\[{{<,:]")
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
 
 class ParseError(InputError):
     """Malformed text. `offset` lets a reader of files work out the line and column."""
 
-    def __init__(self, message: str, offset: int = 0) -> None:
+    def __init__(self, message: str, offset: int | None = None) -> None:
         super().__init__(message)
         self.offset = offset
 
@@ -30,15 +32,15 @@ def excerpt(text: str) -> str:
     return f"'{text}'" if len(text) <= 80 else f"'{text[:77]}...'"
 
 
-def group_end(text: str, start: int) -> int:
+def group_end(text: str, start: int, max_depth: float = MAX_BRACKET_DEPTH) -> int:
     """The offset just past the bracket that closes the one at `start`."""
     expected: list[str] = []
     for match in _PUNCTUATION.finditer(text, start):
         token = match[0]
         if token in _CLOSERS:
             expected.append(_CLOSERS[token])
-            if len(expected) > MAX_BRACKET_DEPTH:
-                raise LimitError(f"brackets nest more than {MAX_BRACKET_DEPTH} deep")
+            if len(expected) > max_depth:
+                raise LimitError(f"brackets nest more than {max_depth} deep")
         elif expected and token == expected[-1]:
             expected.pop()
             if not expected:
@@ -78,7 +80,7 @@ def quote(text: str) -> str:
     escaped = re.sub(
         rb'[^ -~]|["\\]',
         lambda match: rb"\\" if match[0] == b"\\" else b"\\%02X" % match[0][0],
-        text.encode(errors="surrogateescape"),
+        text.encode(errors="replace"),
     )
     return f'"{escaped.decode()}"'
 
@@ -95,13 +97,17 @@ def unquote(literal: str) -> str:
             raise ParseError(f"unknown escape in the string {excerpt(literal)}")
         return _ESCAPES[match[1]]
 
-    raw = re.sub(rb"\\([0-9a-fA-F]{2}|.)", unescape, literal[1:-1].encode())
+    raw = re.sub(rb"\\([0-9a-fA-F]{2}|.)", unescape, literal[1:-1].encode(errors="replace"))
     return raw.decode(errors="replace")
 
 
 def name_literal(name: str) -> str:
     """A symbol's or dictionary key's name, quoted only if it must be."""
     return name if re.fullmatch(BARE_NAME, name) else quote(name)
+
+
+def read_name(literal: str) -> str:
+    return unquote(literal) if literal.startswith('"') else literal
 
 
 def parse_integer(text: str) -> int:
