@@ -119,6 +119,20 @@ def as_small_array(text: str) -> Array:
     return array
 
 
+def without_repeats(array: Array) -> Array:
+    """A splat from `as_array` as an array of its one element. Any other array as it is."""
+    array = np.asarray(array)
+    return array if any(array.strides) or not array.size else np.array([array.flat[0]])
+
+
+def wrap_to_width(array: Array, element: Type) -> Array:
+    """Drop the bits that a narrow integer type lacks, and extend its sign."""
+    if isinstance(element, IntegerType) and 1 < element.width < 8 * array.itemsize:
+        spare = 8 * array.itemsize - element.width
+        array = array << spare >> spare
+    return array
+
+
 def constant_value(op: Operation, module: Module) -> Array | None:
     """The value of a constant op, or None for any other op."""
     if op.name not in CONSTANTS or (text := op.attribute("value")) is None:
@@ -132,7 +146,7 @@ def constant_value(op: Operation, module: Module) -> Array | None:
 def dense_attribute(array: Array, type: Type | None = None) -> str:
     """The array as inline text. With a scalar `type`, that is a plain number."""
     type = type or type_of(array)
-    array = np.asarray(array, numpy_dtype(element_type(type)))
+    array = np.asarray(without_repeats(array), numpy_dtype(element_type(type)))
     if not isinstance(type, ShapedType):
         (literal,) = _literals(array)
         return literal if type == I1 else f"{literal} : {type}"
@@ -183,9 +197,7 @@ def _from_bytes(data: bytes | memoryview, element: Type) -> Array:
     array = np.frombuffer(data, numpy_dtype(element))
     if element == I1:
         return array.view(np.uint8).astype(np.bool_)
-    if isinstance(element, IntegerType) and (spare := 8 * array.itemsize - element.width):
-        return array << spare >> spare  # Extend the sign of a narrow integer.
-    return array
+    return wrap_to_width(array, element)
 
 
 def _from_literals(text: str, element: Type) -> Array:

@@ -1,0 +1,33 @@
+"""hal-canonicalize: folds IREE's HAL ops to a fixed point."""
+
+from pydantic import Field
+
+from quantsat.ir.core import Module
+from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
+from quantsat.ir.passes.hal import arithmetic, buffers, casts, switches
+from quantsat.ir.passes.hal.rewriter import HalRewriter
+
+PATTERNS = arithmetic.PATTERNS + buffers.PATTERNS + casts.PATTERNS + switches.PATTERNS
+
+
+class HalOptions(Options):
+    device_id: str | None = None
+    """The id of the device that will run the program. It decides each `hal.device.match.id`."""
+
+
+class HalReport(PassReport):
+    rewrites: dict[str, int] = Field(default_factory=dict)
+    """How often each pattern applied."""
+
+
+def canonicalize(module: Module, options: HalOptions) -> HalReport:
+    rewriter = HalRewriter(options.device_id)
+    rewriter.run(module, PATTERNS)
+    return HalReport(
+        changed=bool(rewriter.applied),
+        rewrites=dict(sorted(rewriter.applied.items())),
+        skipped=[Skipped(location=op.place, reason=reason) for op, reason in rewriter.declined()],
+    )
+
+
+PASS = Pass("Fold HAL ops, constants and device switches.", HalOptions, HalReport, canonicalize)

@@ -1,0 +1,181 @@
+"""The worklist driver: applies patterns until none matches, and removes the ops left dead."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+from quantsat.ir.core import Block, Module, Operation, Region, Value
+from quantsat.ir.dialects.control_flow import definition_order
+
+DEAD_OP = "remove_dead_op"
+
+RewriterT = TypeVar("RewriterT", bound="Rewriter")
+
+Pattern = Callable[[Operation, RewriterT], bool]
+"""Says whether it changed anything. It edits only through the rewriter.
+
+It may look at its op, at what that holds, and at its operands' producers and their operands: the
+driver comes back to the op when any of those changes.
+"""
+
+
+class Patterns(Generic[RewriterT]):
+    """Patterns by the name of their op, in the order in which to try them. `+` joins two sets."""
+
+    def __init__(self, entries: Iterable[tuple[str, Pattern[RewriterT]]] = ()) -> None:
+        self._entries = list(entries)
+
+    def __add__(self, other: "Patterns[RewriterT]") -> "Patterns[RewriterT]":
+        return Patterns(self._entries + other._entries)
+
+    def rewrites(self, *op_names: str) -> Callable[[Pattern[RewriterT]], Pattern[RewriterT]]:
+        def register(pattern: Pattern[RewriterT]) -> Pattern[RewriterT]:
+            self._entries += [(name, pattern) for name in op_names]
+            return pattern
+
+        return register
+
+    def by_op_name(self) -> dict[str, list[Pattern[RewriterT]]]:
+        table: dict[str, list[Pattern[RewriterT]]] = {}
+        for name, pattern in self._entries:
+            table.setdefault(name, []).append(pattern)
+        return table
+
+
+class Rewriter:
+    """One run of the driver. A pass whose patterns share state keeps it in a subclass."""
+
+    def __init__(self, is_pure: Callable[[Operation], bool]) -> None:
+        self.applied: Counter[str] = Counter()
+        """How often each pattern matched, by its name."""
+        self._is_pure = is_pure
+        self._patterns: Mapping[str, Sequence[Pattern[Any]]] = {}
+        # True for an op that the first sweep has yet to reach.
+        self._pending: OrderedDict[Operation, bool] = OrderedDict()
+        self._maybe_dead: list[Operation] = []
+        self._edited: dict[Block | None, None] = {}
+        self._declined: dict[Operation, str] = {}
+
+    def run(self, module: Module, patterns: Patterns[Self]) -> None:
+        self._patterns = patterns.by_op_name()
+        self._seed(module.body)
+        while self._pending or self._maybe_dead:
+            self._apply_patterns()
+            self._remove_dead_ops()
+            self._revisit_holders()
+
+    def declined(self) -> list[tuple[Operation, str]]:
+        """The remaining ops that a pattern came close to rewriting, and why it did not."""
+        return [(op, reason) for op, reason in self._declined.items() if op.block]
+
+    def decline(self, op: Operation, reason: str) -> bool:
+        self._declined[op] = reason
+        return False
+
+    def insert(self, op: Operation, before: Operation) -> Operation:
+        """Put a new op, or one that has been detached, in front of another."""
+        before.insert_before(op)
+        self._edited[op.block] = None
+        self._maybe_dead.append(op)
+        if op.name in self._patterns:
+            self._pending[op] = False
+        return op
+
+    def set_operand(self, op: Operation, index: int, value: Value) -> None:
+        if isinstance(producer := op.operands[index].owner, Operation):
+            self._maybe_dead.append(producer)
+        op.set_operand(index, value)
+        self.changed(op)
+
+    def replace(self, op: Operation, values: Sequence[Value]) -> bool:
+        """Give the op's users these values instead, and erase it."""
+        for result, value in zip(op.results, values, strict=True):
+            users = list(result.users)
+            result.replace_uses(value)
+            for user in users:
+                self.changed(user)
+        return self.erase(op)
+
+    def erase(self, op: Operation) -> bool:
+        self._edited[op.block] = None
+        for region in op.regions:
+            self.discard(region)
+        for operand in op.operands:
+            if isinstance(operand.owner, Operation):
+                self._maybe_dead.append(operand.owner)
+        op.erase()
+        return True
+
+    def discard(self, region: Region) -> None:
+        """Erase all that a region holds."""
+        for block in region.blocks:
+            for op in block:
+                self.erase(op)
+
+    def changed(self, op: Operation) -> bool:
+        """Note an edit in place, so that the op and its users are looked at again."""
+        self._edited[op.block] = None
+        pending, patterns = self._pending, self._patterns
+        if pending.get(op):
+            return True  # The sweep will get to it, and then to its users.
+        if op.name in patterns:
+            pending[op] = False
+        for result in op.results:
+            for user in result.users:
+                if user.name in patterns:
+                    pending.setdefault(user, False)
+        return True
+
+    def note_edit(self, block: Block) -> None:
+        """Say that ops have left or entered a block, so that its holders are looked at again."""
+        self._edited[block] = None
+
+    def note_unused(self, op: Operation) -> None:
+        """Say that an op may end up with no users."""
+        self._maybe_dead.append(op)
+
+    def _seed(self, block: Block) -> None:
+        """Queue definitions ahead of their uses, so that a chain folds in one sweep."""
+        for op in block:
+            if op.name in self._patterns:
+                self._pending[op] = True
+            if not (op.results and op.results[0].users):
+                self._maybe_dead.append(op)
+            for region in op.regions:
+                for nested in definition_order(region) if region.blocks[1:] else region.blocks:
+                    self._seed(nested)
+
+    def _apply_patterns(self) -> None:
+        pending, patterns, declined = self._pending, self._patterns, self._declined
+        while pending:
+            op, _ = pending.popitem(last=False)
+            if op.block is None:
+                continue
+            if declined:
+                declined.pop(op, None)
+            for pattern in patterns[op.name]:
+                if pattern(op, self):
+                    self.applied[pattern.__name__] += 1
+                    break
+
+    def _remove_dead_ops(self) -> None:
+        while self._maybe_dead:
+            op = self._maybe_dead.pop()
+            for result in op.results:
+                if result.users:
+                    break
+            else:
+                if op.block and self._is_pure(op):
+                    self.erase(op)
+                    self.applied[DEAD_OP] += 1
+
+    def _revisit_holders(self) -> None:
+        """Queue each op whose regions were edited, at any depth."""
+        for block in self._edited:
+            holder = block.region.owner if block and block.region else None
+            while holder:
+                self._maybe_dead.append(holder)
+                if holder.name in self._patterns:
+                    self._pending[holder] = False
+                holder = holder.parent
+        self._edited.clear()
