@@ -1,0 +1,101 @@
+"""The Lagrangian relaxation: budgets become prices, and what is left is solved exactly.
+
+The best prices are found by cutting planes, with each cheapest pick so far as one cut. Any prices
+give a valid bound, so that search need not be exact. Only `_Pricing` allows for rounding.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantsat.solver.assignment.elimination import Sweep
+from quantsat.solver.assignment.layout import Floats, Indices
+from quantsat.solver.assignment.network import Network
+from quantsat.solver.assignment.prices import OVERRUN_TOLERANCE, quote
+from quantsat.solver.assignment.rows import Row
+from quantsat.solver.assignment.space import ROUNDING, Space
+from quantsat.solver.assignment.work import Work
+
+_MOST_PRICED_ROWS = 16
+_MOST_CUTS = 200
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    bounds: Floats
+    """For each entry, a value that the objective reaches in every pick that has the entry."""
+    mix: list[tuple[float, Indices]]
+    """Shares and entries of picks whose average meets the budgets cheaply, largest share first."""
+
+
+def relax(space: Space, objective: Row, precision: float, work: Work) -> Relaxation | None:
+    """Find the best bound to within a relative `precision`. None if there is no pick."""
+    pricing = _Pricing(space, objective, work)
+    best = pricing.at(np.array([1.0] + [0.0] * pricing.budgets))
+    if best.bound == math.inf:
+        return None
+    picks, totals = [best.pick], [best.totals]
+    shares, mixed = np.ones(1), None
+
+    while np.any(totals[0][1:] > 0) and len(picks) < _MOST_CUTS and not work.exhausted:
+        table = np.array(totals)
+        mixed = quote(table[:, 0], table[:, 1:], mixed)
+        if mixed is None:
+            break
+        shares = mixed.shares
+        if mixed.fits and mixed.value - best.bound <= precision * mixed.value:
+            break
+        cut = pricing.at(mixed.prices)
+        if not mixed.fits and cut.bound > 0:
+            return None
+        if mixed.fits and cut.bound > best.bound:
+            best = cut
+        if np.isclose(table, cut.totals, rtol=OVERRUN_TOLERANCE, atol=0).all(axis=1).any():
+            break
+        picks.append(cut.pick)
+        totals.append(cut.totals)
+
+    mix = [(float(shares[at]), picks[at]) for at in np.argsort(-shares, kind="stable")]
+    return Relaxation(pricing.bounds(best), [part for part in mix if part[0] > 0])
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """The cheapest pick at some prices."""
+
+    sweep: Sweep
+    bound: float
+    pick: Indices
+    totals: Floats
+    """Its objective above the least conceivable, then each budget's relative overrun."""
+
+
+class _Pricing:
+    def __init__(self, space: Space, objective: Row, work: Work) -> None:
+        self._work = work
+        self._network = Network(space, objective)
+        work.spend_on_elements(4 * self._network.size + 3000 * space.layout.choices)
+        self._floor = math.fsum(objective.least(space.alive).tolist())
+
+        budgets = [row.above_least(space.alive) for row in self._network.other_rows]
+        budgets.sort(key=lambda row: row.limit / (row.most(space.alive).sum() or 1))
+        budgets = [row for row in budgets if row.limit > 0][:_MOST_PRICED_ROWS]
+        self.budgets = len(budgets)
+        self._limits = np.array([0.0] + [1.0] * len(budgets))
+        self._values = np.zeros((1 + len(budgets), space.layout.entries))
+        self._values[0, objective.entries] = objective.above_least(space.alive).values
+        for values, row in zip(self._values[1:], budgets, strict=True):
+            values[row.entries] = row.values / row.limit
+
+    def at(self, prices: Floats) -> _Cut:
+        self._work.spend_on_elements(self._network.size)
+        # Unlike a matrix product, this adds in the same order on every machine.
+        sweep = self._network.sweep((self._values * prices[:, None]).sum(axis=0))
+        pick = self._network.cheapest(sweep)
+        bound = sweep.least * (1 - ROUNDING) - math.fsum(prices[1:]) * (1 + ROUNDING)
+        return _Cut(sweep, bound, pick, self._values[:, pick].sum(axis=1) - self._limits)
+
+    def bounds(self, cut: _Cut) -> Floats:
+        floor = self._floor - abs(self._floor) * ROUNDING
+        return floor + (cut.bound + self._network.regrets(cut.sweep) * (1 - ROUNDING))

@@ -1,0 +1,152 @@
+"""Has CP-SAT solve ever larger cores of a problem, until the rest is proved not to matter.
+
+The relaxation bounds the objective of every pick that has a given entry. A core is the options
+with the best such bounds. A pick is either in the core, where CP-SAT bounds it, or has an option
+outside it, which the relaxation bounds.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from quantsat.solver.assignment.cpsat import decide
+from quantsat.solver.assignment.layout import Indices, Layout, Mask
+from quantsat.solver.assignment.relaxation import Relaxation, relax
+from quantsat.solver.assignment.rows import NO_ROW, Cost, Row
+from quantsat.solver.assignment.space import Space, narrow
+from quantsat.solver.assignment.table import Ban, Demand, Table
+from quantsat.solver.assignment.work import Work
+
+_FIRST_CORE_EXTRAS = 16
+_CORE_GROWTH = 3
+_MOST_DISPUTED = 100
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A sum of one cost, to be made least to within a relative gap."""
+
+    cost: Cost
+    row: Row
+    gap: float = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    picked: Indices | None
+    """The entry of each factor in the best pick found."""
+    bound: float
+    """No pick's objective is less."""
+
+    @property
+    def infeasible(self) -> bool:
+        """Whether it is proved that there is no pick. Running out of work proves nothing."""
+        return self.picked is None and self.bound == math.inf
+
+
+def search(table: Table, demands: Iterable[Demand], goal: Goal | None, work: Work) -> Result:
+    """Find the best pick that meets these demands or, without a goal, any pick."""
+    alive, rows = table.allowed.copy(), []
+    for demand in demands:
+        if isinstance(demand, Ban):
+            alive[demand.entries] = False
+        else:
+            rows += demand.rows
+    work.spend_on_elements(20 * table.layout.entries + 20_000 * len(rows))
+    space = narrow(table.layout, alive, rows)
+    if space is None:
+        return Result(None, math.inf)
+    if goal is not None:
+        return _Search(space, goal.row, goal.cost, goal.gap, work).run()
+    # Minimizing one budget's total is the quickest way to meet it, and needs no price for it.
+    objective = max(space.rows, key=lambda row: len(row.entries), default=NO_ROW)
+    space = replace(space, rows=[row for row in space.rows if row is not objective])
+    return _Search(space, objective, None, 1, work).run()
+
+
+class _Search:
+    def __init__(
+        self, space: Space, objective: Row, cost: Cost | None, gap: float, work: Work
+    ) -> None:
+        self._space, self._cost, self._work = space, cost, work
+        self._layout = space.layout
+        self._gap = gap
+        self._precision = min(max(gap / 100, 1e-7), 1e-4)
+        most = math.nextafter(math.fsum(objective.most(space.alive).tolist()), math.inf)
+        self._objective = replace(objective, limit=min(objective.limit, most))
+        """Its limit is what a pick must reach to be of any further use."""
+        self._picked: Indices | None = None
+
+    def run(self) -> Result:
+        root = relax(self._space, self._objective, self._precision, self._work)
+        if root is None:
+            return Result(None, math.inf)
+        options = self._layout.options
+        bound = float(root.bounds.min()) if options else 0
+        guide = self._settle_ties(root) if bound <= self._objective.limit else root
+        core = _mixed_options(self._layout, guide)
+        extras = _FIRST_CORE_EXTRAS if len(guide.mix) > 1 else 0
+
+        while bound <= self._objective.limit and not self._work.exhausted:
+            useful = root.bounds <= self._objective.limit
+            outside = np.flatnonzero(useful[:options] & ~core)
+            core[outside[np.argsort(guide.bounds[outside], kind="stable")[:extras]]] = True
+            entries = useful & self._layout.spanned_by(core)
+            last = extras >= len(outside)
+            inside = self._solve(entries, self._work if last else self._work.share(0.25))
+            bound = max(bound, min(inside, float(root.bounds[~entries].min(initial=math.inf))))
+            guide, extras = root, max(extras * _CORE_GROWTH, _FIRST_CORE_EXTRAS)
+
+        if self._picked is None and bound > self._objective.limit:
+            return Result(None, math.inf)
+        return Result(self._picked, bound)
+
+    def _solve(self, entries: Mask, work: Work) -> float:
+        """Look for a better pick among these entries. Returns a bound on all picks of them."""
+        objective = self._objective
+        bound = math.nextafter(objective.limit, math.inf)
+        core = narrow(self._layout, entries, self._space.rows)
+        if core is None:
+            return bound
+        outcome = decide(core, objective, self._gap, work)
+        if outcome.picked is not None:
+            self._picked = outcome.picked
+            limit = -math.inf
+            if self._cost is not None:
+                limit = self._cost.better_than(objective.total(outcome.picked), self._gap)
+            self._objective = replace(objective, limit=limit)
+        return min(bound, outcome.bound)
+
+    def _settle_ties(self, guide: Relaxation) -> Relaxation:
+        """Find a mix whose picks nearly agree, so that the first core is small.
+
+        Where many choices have the same costs, the picks of the best mix can differ everywhere.
+        Handing a stretch of those choices to the largest share, and relaxing again, shrinks that.
+        """
+        layout, space = self._layout, self._space
+        while len(guide.mix) > 1 and not self._work.exhausted:
+            mixed = layout.spanned_by(_mixed_options(layout, guide))
+            disputed = np.flatnonzero(layout.counts(mixed)[: layout.choices] > 1)
+            share, pick = guide.mix[0]
+            settled = disputed[: int(0.8 * share * len(disputed))]
+            if len(disputed) <= _MOST_DISPUTED or len(settled) == 0:
+                break
+            alive = space.alive & ~np.isin(layout.factor_of, settled)
+            alive[pick[settled]] = True
+            narrowed = narrow(layout, alive, space.rows)
+            if narrowed is None:
+                break
+            closer = relax(narrowed, self._objective, self._precision, self._work)
+            if closer is None:
+                break
+            space, guide = narrowed, closer
+        return guide
+
+
+def _mixed_options(layout: Layout, relaxation: Relaxation) -> Mask:
+    entries = np.zeros(layout.entries, dtype=np.bool_)
+    for _, pick in relaxation.mix:
+        entries[pick] = True
+    return layout.options_in(entries)

@@ -1,0 +1,182 @@
+"""Turns a problem's names into arrays, and refuses names that make no sense."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from quantsat.ir.errors import InputError, LimitError
+from quantsat.solver.assignment.layout import Indices, Layout
+from quantsat.solver.assignment.names import numbered, unknown
+from quantsat.solver.assignment.problem import Link, Problem
+from quantsat.solver.assignment.rows import Cost, Row
+
+MAX_COST_NAMES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Ban:
+    """A pin, restriction, tie or match: a demand that rules entries out."""
+
+    name: str
+    entries: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """A demand that one total, or each of a peak's sums, stays within a limit."""
+
+    total_name: str
+    written_limit: float
+    cost: Cost
+    rows: list[Row] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"budgets.{self.total_name}"
+
+    def limited_to(self, limit: float) -> "Budget":
+        return replace(self, rows=[replace(row, limit=limit) for row in self.rows])
+
+    def reached(self, picked: Indices) -> float:
+        return max((row.total(picked) for row in self.rows), default=0)
+
+
+Demand = Ban | Budget
+
+
+class Table:
+    """A problem's layout, costs, rules and demands."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._choices = numbered("choice", (c.name for c in problem.choices), "choices")
+        self._options = [
+            numbered("option", (option.name for option in choice.options), f"choices.{index}")
+            for index, choice in enumerate(problem.choices)
+        ]
+        links = [self._ends(link, f"links.{index}") for index, link in enumerate(problem.links)]
+        ties = [(f"ties.{index}", [group]) for index, group in enumerate(problem.ties)]
+        ties += [(match.name, match.groups) for match in problem.matches]
+        tied = [(name, list(self._tied_ends(groups, name))) for name, groups in ties]
+        self.layout = Layout(
+            [len(options) for options in self._options],
+            links + [ends for _, all_ends in tied for ends in all_ends],
+        )
+        self._starts: list[int] = self.layout.starts.tolist()
+
+        self.allowed = np.ones(self.layout.entries, dtype=np.bool_)
+        """The entries that no rule forbids."""
+        self.costs = self._read_entries(problem, links)
+        self.budgets = list(self._budgets(problem))
+        self.demands: list[Demand] = [
+            *self.budgets,
+            *(self._only(f"pins.{c}", {c: [option]}) for c, option in problem.pins.items()),
+            *(self._only(each.name, each.allowed) for each in problem.restrictions),
+            *self._ties(tied, first_factor=len(self._options) + len(links)),
+        ]
+        names = [demand.name for demand in self.demands]
+        if any(peak.name == problem.minimize for peak in problem.peaks):
+            raise InputError(
+                f"{problem.minimize!r} is a peak, which can only be limited", "minimize"
+            )
+        numbered("demand", names, "demands")
+
+    def cost(self, name: str, location: str) -> Cost:
+        if name not in self.costs:
+            raise unknown("cost", name, self.costs, location)
+        return self.costs[name]
+
+    def _choice(self, name: str, location: str) -> int:
+        if name not in self._choices:
+            raise unknown("choice", name, self._choices, location)
+        return self._choices[name]
+
+    def _option(self, choice: str, name: str, location: str) -> int:
+        options = self._options[self._choice(choice, location)]
+        if name not in options:
+            raise unknown(f"option of {choice!r}", name, options, location)
+        return options[name]
+
+    def _ends(self, link: Link, location: str) -> tuple[int, int]:
+        if link.first == link.second:
+            raise InputError(f"the choice {link.first!r} is linked to itself", location)
+        return self._choice(link.first, location), self._choice(link.second, location)
+
+    def _tied_ends(self, groups: list[list[str]], location: str) -> Iterator[tuple[int, int]]:
+        """A tie is a link from the group's first choice to each of the others."""
+        for group in groups:
+            members = [self._choice(name, location) for name in dict.fromkeys(group)]
+            yield from ((members[0], other) for other in members[1:])
+
+    def _read_entries(self, problem: Problem, links: list[tuple[int, int]]) -> dict[str, Cost]:
+        entries: dict[str, list[int]] = defaultdict(list)
+        values: dict[str, list[float]] = defaultdict(list)
+        for entry, costs in self._listed_entries(problem, links):
+            for name, value in costs.items():
+                entries[name].append(entry)
+                values[name].append(value)
+        if len(entries) > MAX_COST_NAMES:
+            raise LimitError(
+                f"there are {len(entries):,} cost names; the limit is {MAX_COST_NAMES}"
+            )
+        return {name: Cost(self.layout, entries[name], values[name]) for name in entries}
+
+    def _listed_entries(
+        self, problem: Problem, links: list[tuple[int, int]]
+    ) -> Iterator[tuple[int, dict[str, float]]]:
+        """Each entry that the problem lists, in order. Forbidden ones are marked on the way."""
+        yield from enumerate(option.costs for c in problem.choices for option in c.options)
+        for index, (link, (first, second)) in enumerate(zip(problem.links, links, strict=True)):
+            rows, columns = self._options[first], self._options[second]
+            start, width = self._starts[len(self._options) + index], len(columns)
+            try:
+                pairs = {start + rows[p.first] * width + columns[p.second]: p for p in link.pairs}
+            except KeyError:
+                pairs = {}
+            if len(pairs) < len(link.pairs):
+                self._refuse_pairs(link, f"links.{index}")
+            for entry in sorted(pairs):
+                if pairs[entry].forbidden:
+                    self.allowed[entry] = False
+                yield entry, pairs[entry].costs
+
+    def _refuse_pairs(self, link: Link, location: str) -> None:
+        for index, pair in enumerate(link.pairs):
+            self._option(link.first, pair.first, f"{location}.pairs.{index}")
+            self._option(link.second, pair.second, f"{location}.pairs.{index}")
+        numbered("pair", (f"{pair.first}, {pair.second}" for pair in link.pairs), location)
+
+    def _budgets(self, problem: Problem) -> Iterator[Budget]:
+        for name, limit in problem.budgets.items():
+            cost = self.cost(name, f"budgets.{name}")
+            yield Budget(name, limit, cost, [cost.row()]).limited_to(cost.limit(limit))
+        for index, peak in enumerate(problem.peaks):
+            location = f"peaks.{index}"
+            cost = self.cost(peak.cost, location)
+            groups = [
+                [self._choice(name, location) for name in numbered("choice", group, location)]
+                for group in peak.groups or [[]]
+            ]
+            rows = [cost.row(np.array(sorted(group), dtype=np.intp)) for group in groups]
+            yield Budget(peak.name, peak.limit, cost, rows).limited_to(cost.limit(peak.limit))
+
+    def _only(self, name: str, allowed: Mapping[str, list[str]]) -> Ban:
+        banned: list[int] = []
+        for choice_name, options in allowed.items():
+            choice = self._choice(choice_name, name)
+            kept = {self._option(choice_name, option, name) for option in options}
+            others = (at for at in range(len(self._options[choice])) if at not in kept)
+            banned += (self._starts[choice] + at for at in others)
+        return Ban(name, banned)
+
+    def _ties(
+        self, tied: list[tuple[str, list[tuple[int, int]]]], first_factor: int
+    ) -> Iterator[Ban]:
+        starts = iter(self._starts[first_factor:])
+        for name, all_ends in tied:
+            banned: list[int] = []
+            for first, second in all_ends:
+                differ = (a != b for a in self._options[first] for b in self._options[second])
+                banned += (entry for entry, bad in enumerate(differ, next(starts)) if bad)
+            yield Ban(name, banned)
