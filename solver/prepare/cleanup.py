@@ -1,0 +1,89 @@
+"""Removing what a model does not need."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+
+import numpy as np
+
+from quantsat.ir.attributes import int_attribute
+from quantsat.ir.core import Module, Operation
+from quantsat.ir.formats.onnx import data_type, known_value, main_block, operand
+from quantsat.ir.formats.onnx.model import CONSTANT, YIELD, domain_and_type
+from quantsat.ir.formats.onnx.types import UNKNOWN
+from quantsat.ir.tensors import Array
+from quantsat.ir.types import FloatType, TensorType, element_type
+
+_MIN_MERGED_ELEMENTS = 4096  # Equal biases and scales stay apart, as runtimes' fusions expect.
+_GLANCE_BYTES = 256
+
+
+def bypass_copies(module: Module) -> None:
+    for op in list(main_block(module).walk()):
+        if op.name == "onnx.CastLike":
+            _cast_to_known_type(op)
+        elif op.name == "onnx.Identity" or _is_idle_dropout(op, module):
+            source, copy = op.operands[0], op.results[0]
+            if source.type == UNKNOWN:
+                source.type = copy.type
+            copy.replace_uses(source)
+            op.erase()
+
+
+def _cast_to_known_type(op: Operation) -> None:
+    """CastLike makes a weight seem to depend on an activation."""
+    if isinstance(like := op.operands[1].type, TensorType):
+        op.name = "onnx.Cast"
+        op.attributes["to"] = int_attribute(data_type(like.element))
+        op.set_operands(op.operands[:1])
+
+
+def _is_idle_dropout(op: Operation, module: Module) -> bool:
+    if op.name != "onnx.Dropout" or any(mask.users for mask in op.results[1:]):
+        return False
+    if (training := operand(op, 2)) is None:
+        return True
+    return (flag := known_value(training, module)) is not None and not flag.any()
+
+
+def remove_dead_ops(module: Module) -> None:
+    """A custom op stays even if nothing reads it, since it may have effects."""
+    block = main_block(module)
+    for op in reversed(list(block.walk())):
+        if op is block.last or op.name == YIELD or any(value.users for value in op.results):
+            continue
+        if not any(domain_and_type(nested)[0] for nested in op.walk()):
+            op.erase()
+
+
+def merge_equal_weights(module: Module) -> None:
+    block = main_block(module)
+    weights: dict[Operation, Array] = {}
+    for op in block.walk():
+        if op.name == CONSTANT and isinstance(element_type(op.result.type), FloatType):
+            array = known_value(op.result, module)
+            if array is not None and array.size >= _MIN_MERGED_ELEMENTS:
+                weights[op] = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    # Most weights differ at a glance, and are then never read in full.
+    for alike in _repeats(weights, lambda op: (op.result.type, bytes(weights[op][:_GLANCE_BYTES]))):
+        for first, *others in _repeats(alike, lambda op: hashlib.sha256(weights[op].data).digest()):
+            if any(other.block is not first.block for other in others):
+                block.prepend(first.detach())
+            for other in others:
+                other.result.replace_uses(first.result)
+
+
+def _repeats(
+    ops: Iterable[Operation], key: Callable[[Operation], Hashable]
+) -> list[list[Operation]]:
+    groups = defaultdict(list)
+    for op in ops:
+        groups[key(op)].append(op)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def drop_unused_resources(module: Module) -> None:
+    texts = (text for op in module.walk() for text in (op.attributes | op.properties).values())
+    used = {name for text in texts for name in re.findall(r'dense_resource<"?(.*?)"?>', text)}
+    module.resources = {name: data for name, data in module.resources.items() if name in used}
