@@ -5,7 +5,7 @@ at the node's name. Initializers are `onnx.Constant` ops, an omitted input is th
 `onnx.NoValue`, and a subgraph is a region that ends in `onnx.Yield`.
 """
 
-from quantsat.ir.formats.onnx.building import constant, operand
+from quantsat.ir.formats.onnx.building import constant, known_value, operand
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.model import (
@@ -35,6 +35,7 @@ __all__ = [
     "infer_types",
     "inline_functions",
     "input_names",
+    "known_value",
     "main_block",
     "model_files",
     "operand",

@@ -16,7 +16,8 @@ from quantsat.ir.attributes import (
     list_attribute,
     string_attribute,
 )
-from quantsat.ir.core import Module
+from quantsat.ir.core import Module, Operation
+from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx.building import tensor_attribute
 from quantsat.ir.formats.onnx.model import as_strings, strings
 from quantsat.ir.formats.onnx.tensors import Storage, tensor_proto, to_array
@@ -52,9 +53,17 @@ def attribute_text(proto: AttributeProto, module: Module, storage: Storage) -> s
     return None
 
 
-def attribute_proto(
-    name: str, text: str, module: Module, memory: dict[str, memoryview]
-) -> AttributeProto:
+def attribute_protos(
+    op: Operation, module: Module, memory: dict[str, memoryview]
+) -> list[AttributeProto]:
+    texts = sorted((op.attributes | op.properties).items())
+    try:
+        return [_proto(name, text, module, memory) for name, text in texts if "." not in name]
+    except InputError as error:
+        raise op.error(f"has an attribute that ONNX cannot hold: {error.message}") from None
+
+
+def _proto(name: str, text: str, module: Module, memory: dict[str, memoryview]) -> AttributeProto:
     if _INT.fullmatch(text):
         return AttributeProto(name=name, type=AttributeProto.INT, i=as_int(text))
     if _INTS.match(text):

@@ -12,7 +12,7 @@ from quantsat.ir.attributes import as_int, as_list, as_string
 from quantsat.ir.core import RETURNS, Block, Module, Operation, Value
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import model
-from quantsat.ir.formats.onnx.attributes import attribute_proto
+from quantsat.ir.formats.onnx.attributes import attribute_protos
 from quantsat.ir.formats.onnx.tensors import tensor_proto
 from quantsat.ir.formats.onnx.types import NONE, type_to_proto
 from quantsat.ir.tensors import as_array
@@ -134,9 +134,7 @@ class Skeleton:
         if op.location and op.location not in self._node_names:
             node.name = op.location
             self._node_names.add(op.location)
-        for name, text in sorted((op.attributes | op.properties).items()):
-            if "." not in name:
-                node.attribute.append(attribute_proto(name, text, self._module, self.memory))
+        node.attribute.extend(attribute_protos(op, self._module, self.memory))
         if unread := op.attribute(model.UNREAD):
             node.MergeFromString(bytes.fromhex(as_string(unread)))
         self._opsets.setdefault(node.domain, 1)

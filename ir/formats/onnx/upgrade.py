@@ -23,11 +23,11 @@ from quantsat.ir.attributes import (
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import model
-from quantsat.ir.formats.onnx.building import constant, operand
+from quantsat.ir.formats.onnx.building import constant, known_value, operand
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.types import NONE, UNKNOWN
-from quantsat.ir.tensors import constant_value, numpy_dtype
+from quantsat.ir.tensors import numpy_dtype
 from quantsat.ir.types import TensorType
 
 Rule = Callable[[Operation, Module], None]
@@ -44,7 +44,7 @@ def upgrade(module: Module, version: int) -> None:
             f"the model uses opset {current}; export it again with opset {OLDEST_OPSET} or later"
         )
     inline_functions(module)
-    for step, rules in _RULES.items():
+    for step, rules in RULES.items():
         if current < step <= version:
             for op in list(module.walk()):
                 if rule := rules.get(op.name.removeprefix(model.PREFIX)):
@@ -120,7 +120,7 @@ def _resize(op: Operation, module: Module) -> None:
     region = _constant(op, module, np.zeros(0, np.float32))
     op.attributes["coordinate_transformation_mode"] = '"asymmetric"'
     if as_string(op.attributes.get("mode", '"nearest"')) == "nearest":
-        known = constant_value(scales.producer, module) if scales.producer else None
+        known = known_value(scales, module)
         if known is None or (known < 1).any():
             one = _constant(op, module, np.ones(1, np.float32))
             shrink = [data, region, _before(op, "Min", [scales, one])]
@@ -169,7 +169,7 @@ def _grid_sample(op: Operation, _: Module) -> None:
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 
 # What changes on reaching each opset. Every other change only widens what an operator takes.
-_RULES: dict[int, dict[str, Rule]] = {
+RULES: dict[int, dict[str, Rule]] = {
     9: {
         "BatchNormalization": _batch_normalization,
         "Scan": _refuse,
