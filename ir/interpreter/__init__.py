@@ -8,6 +8,7 @@ from quantsat.ir.interpreter import (  # noqa: F401 (importing a dialect registe
     arith,
     control_flow,
     dispatch,
+    hal,
     memref,
     quant,
     stablehlo,

@@ -18,7 +18,7 @@ _IS_NAME = re.compile(SUFFIX_NAME).fullmatch
 
 def write(module: Module) -> str:
     name_values(module, label_entries=False)
-    writer = _Writer()
+    writer = _Writer(located=any(op.location is not None for op in module.walk()))
     writer.blocks([module.body], "")
     if module.resources:
         writer.pieces += spell_resources(module.resources)
@@ -38,7 +38,8 @@ def _claim(wanted: str, taken: set[str]) -> str:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, located: bool) -> None:
+        self.located = located
         self.pieces: list[str] = []
         self.names: dict[Value, str] = {}
         self.labels: dict[Block, str] = {}
@@ -46,7 +47,7 @@ class _Writer:
         self.visible: set[str] = set()
         self.dictionaries: dict[tuple[tuple[str, str], ...], str] = {}
         self.quote = cache(quote)
-        self.location = cache(spell_location)
+        self.location = cache(self._location)
 
     def blocks(self, blocks: Sequence[Block], indent: str) -> None:
         declared = self._name_values(blocks)
@@ -79,8 +80,7 @@ class _Writer:
 
     def _header(self, block: Block, indent: str) -> None:
         arguments = [
-            f"{self.names[argument]}: {argument.type.text}"
-            + ("" if argument.location is None else f" {self.location(argument.location)}")
+            f"{self.names[argument]}: {argument.type.text}{self.location(argument.location)}"
             for argument in block.arguments
         ]
         listed = f"({', '.join(arguments)})" if arguments else ""
@@ -106,7 +106,7 @@ class _Writer:
             line = ""
         if op.attributes:
             line += f" {self._dictionary(op.attributes, op)}"
-        location = "" if op.location is None else f" {self.location(op.location)}"
+        location = self.location(op.location)
         operand_types = ", ".join([operand.type.text for operand in operands])
         self.pieces.append(f"{line} : ({operand_types}) -> {result_types}{location}\n")
 
@@ -124,6 +124,10 @@ class _Writer:
             self.blocks(region.blocks, indent + "  ")
             self.pieces.append(indent + "}")
         self.pieces.append(")")
+
+    def _location(self, location: str | None) -> str:
+        """MLIR gives an op with no `loc` its place in the text, unlike one that is unknown."""
+        return f" {spell_location(location)}" if self.located or location is not None else ""
 
     def _dictionary(self, entries: dict[str, str], op: Operation) -> str:
         key = tuple(entries.items())
