@@ -14,6 +14,7 @@ from quantsat.ir.formats.onnx.importer import import_model
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.tensors import is_external, location_of, tensors_in
 from quantsat.ir.formats.onnx.upgrade import upgrade
+from quantsat.ir.formats.onnx.validation import check_text
 from quantsat.ir.formats.onnx.wire import NOT_A_FILE, cut_tensors
 
 # A mapping keeps its file open, and a model may have a file for each of thousands of tensors.
@@ -78,6 +79,10 @@ def _skeleton(path: Path, content: memoryview) -> ModelProto:
         raise InputError(
             f"the file is truncated, or is not an ONNX model: it has no {missing}", path.name
         )
+    for entry in skeleton.opset_import:
+        if not 0 <= entry.version < 1 << 31:
+            raise InputError(f"{entry.version} is not an opset version", path.name)
+    check_text(skeleton)
     return skeleton
 
 

@@ -44,14 +44,23 @@ def upgrade(module: Module, version: int) -> None:
             f"the model uses opset {current}; export it again with opset {OLDEST_OPSET} or later"
         )
     inline_functions(module)
+    need_ranks = []
     for step, rules in RULES.items():
         if current < step <= version:
             for op in list(module.walk()):
-                if rule := rules.get(op.name.removeprefix(model.PREFIX)):
+                rule = rules.get(op.name.removeprefix(model.PREFIX))
+                if rule is _softmax:
+                    need_ranks.append(op)
+                elif rule:
                     rule(op, module)
     opsets = model.opsets_attribute(model.opsets(module) | {"": version})
     model.main_function(module).set_attribute(model.OPSETS, opsets)
     infer_types(module)
+    # Inference knows more ranks under the later opset, and a known rank often saves three ops.
+    for op in need_ranks:
+        _softmax(op, module)
+    if need_ranks:
+        infer_types(module)
 
 
 def _before(op: Operation, op_type: str, operands: Sequence[Value], **attributes: str) -> Value:

@@ -3,9 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import onnx
-from onnx import AttributeProto, GraphProto, NodeProto, checker, defs
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, checker, defs
 
 from quantsat.ir.errors import InputError
 
@@ -15,6 +16,22 @@ _UNCHECKED_ATTRIBUTES = (AttributeProto.GRAPH, AttributeProto.TENSOR, AttributeP
 def node_error(node: NodeProto, message: str) -> InputError:
     place = node.name or (f"%{node.output[0]} = {node.op_type}" if node.output else node.op_type)
     return InputError(message, place)
+
+
+def check_text(model: ModelProto) -> None:
+    """Protobuf hands over text that is not UTF-8 as bytes, where all later code expects a str."""
+    pending: list[Any] = [model]
+    while pending:
+        message = pending.pop()
+        for field, value in message.ListFields():
+            if field.name in ("doc_string", "metadata_props") and message is not model:
+                continue  # These are dropped unread.
+            if field.message_type:
+                pending += value if field.is_repeated else [value]
+            elif field.type == field.TYPE_STRING:
+                for text in value if field.is_repeated else [value]:
+                    if isinstance(text, bytes):
+                        raise InputError(f"the {field.name} {text[:80]!r} is not UTF-8 text")
 
 
 def standard_domain(domain: str) -> str:
@@ -50,6 +67,10 @@ class NodeChecker:
             # ONNX's checker would want the outer names, and the files of large tensors.
             if len(node.input) < schema.min_input or len(node.output) < schema.min_output:
                 raise node_error(node, f"{node.op_type} has too few inputs or outputs")
+            given = {attribute.name for attribute in node.attribute}
+            for name, attribute in schema.attributes.items():
+                if attribute.required and name not in given:
+                    raise node_error(node, f"{node.op_type} needs the attribute '{name}'")
             return
         try:
             checker.check_node(node, self._context)
