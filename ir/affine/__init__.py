@@ -1,0 +1,18 @@
+"""Affine expressions, maps and sets, spelled as in MLIR."""
+
+from quantsat.ir.affine.expressions import Expression, constant, dimension, symbol
+from quantsat.ir.affine.maps import Constraint, conjoin, map_text, set_text
+from quantsat.ir.affine.simplify import divide, recombine
+
+__all__ = [
+    "Constraint",
+    "Expression",
+    "conjoin",
+    "constant",
+    "dimension",
+    "divide",
+    "map_text",
+    "recombine",
+    "set_text",
+    "symbol",
+]
