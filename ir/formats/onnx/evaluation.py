@@ -8,7 +8,7 @@ from onnx import NodeProto
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats.onnx import model
 from quantsat.ir.formats.onnx.attributes import attribute_protos
-from quantsat.ir.formats.onnx.tensors import make_inline
+from quantsat.ir.formats.onnx.tensors import make_inline, with_onnx_dtype
 from quantsat.ir.tensors import Array
 
 
@@ -17,7 +17,11 @@ def evaluate(op: Operation, module: Module, operands: Sequence[Array | None]) ->
     from onnx.reference import ReferenceEvaluator  # Slow to import, and seldom needed.
 
     memory: dict[str, memoryview] = {}
-    feed = {f"x{index}": array for index, array in enumerate(operands) if array is not None}
+    feed = {
+        f"x{index}": with_onnx_dtype(array, value.type)
+        for index, (value, array) in enumerate(zip(op.operands, operands, strict=True))
+        if array is not None
+    }
     node = NodeProto(
         op_type=model.domain_and_type(op)[1],
         input=["" if array is None else f"x{index}" for index, array in enumerate(operands)],

@@ -13,8 +13,8 @@ from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx.types import data_type, element_of
 from quantsat.ir.formats.onnx.wire import LARGE_BYTES, NOT_A_FILE, refer
-from quantsat.ir.tensors import as_array, type_of
-from quantsat.ir.types import bit_width, element_type
+from quantsat.ir.tensors import as_array
+from quantsat.ir.types import TensorType, Type, bit_width
 
 Storage = Callable[[str], memoryview]  # the bytes at a location
 
@@ -65,14 +65,20 @@ def to_array(tensor: TensorProto, storage: Storage) -> NDArray[Any]:
         ) from None
 
 
+def with_onnx_dtype(array: NDArray[Any], type: Type | None) -> NDArray[Any]:
+    """The IR reads narrow integers as whole bytes, while ONNX has a dtype for each width."""
+    if not isinstance(type, TensorType):
+        return array
+    return array.astype(helper.tensor_dtype_to_np_dtype(data_type(type.element)), copy=False)
+
+
 def tensor_proto(text: str, module: Module, memory: dict[str, memoryview]) -> TensorProto:
     """A tensor that holds a small constant, or refers to a large one that is put in `memory`."""
     array = as_array(text, module.resources)
-    code = data_type(element_type(split_typed(text)[1] or type_of(array)))
-    array = array.astype(helper.tensor_dtype_to_np_dtype(code), copy=False)
+    array = with_onnx_dtype(array, split_typed(text)[1])
     if array.nbytes <= LARGE_BYTES:
         return numpy_helper.from_array(array)
-    tensor = TensorProto(dims=array.shape, data_type=code)
+    tensor = TensorProto(dims=array.shape, data_type=helper.np_dtype_to_tensor_dtype(array.dtype))
     location = f"{NOT_A_FILE}{len(memory)}"
     if _is_packed(tensor.data_type):
         memory[location] = memoryview(numpy_helper.from_array(array).raw_data)
