@@ -1,0 +1,55 @@
+# `make demo` and `make test` need only Python 3.11 or later. Each sets up what it uses.
+PYTHON ?= python3
+VENV ?= .venv
+TOOLS ?= .tools
+CONDA ?= micromamba
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+WITH_TOOLS = PATH="$$PATH:$(abspath $(TOOLS))/bin"
+INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint test-slow backends openapi pins
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/.demo
+	$(VENV)/bin/python examples/demo.py
+
+test: lint
+	$(VENV)/bin/pytest
+
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
+
+# Crash rounds, PostgreSQL and S3, generated clients, build systems. Needs micromamba or conda.
+test-slow: $(VENV)/.test $(TOOLS)/.installed
+	$(WITH_TOOLS) $(VENV)/bin/pytest -m slow
+
+# A throwaway PostgreSQL and S3 server on loopback. Prints the settings that select them.
+backends: $(VENV)/.test $(TOOLS)/.installed
+	$(WITH_TOOLS) $(VENV)/bin/python -m tests.app.backends
+
+openapi: $(VENV)/.test
+	$(VENV)/bin/python -m quantsat.app.http.application > openapi.yaml
+
+# Records the versions that are installed now.
+pins:
+	$(VENV)/bin/python -m pip list --format=freeze \
+		--exclude quantsat --exclude pip --exclude setuptools > constraints.txt
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
+	$(INSTALL) -c constraints.txt -e '.[demo]'
+	touch $@
+
+$(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
+	$(INSTALL) -c constraints.txt -e '.[demo,mlir,test]'
+	touch $@
+
+$(TOOLS)/.installed: tests/tools.txt
+	$(CONDA) create --yes --quiet --prefix $(abspath $(TOOLS)) --channel conda-forge --file $<
+	touch $@

@@ -1,0 +1,158 @@
+"""The Python API, which `quantsat` exports and the CLI calls. docs/python.md is the guide.
+
+Each function imports what it needs when it is called, so that a command loads no more than that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from quantsat.app import files
+from quantsat.app.inputs import validate
+from quantsat.app.passes import Step, run_steps
+from quantsat.ir.core import Module
+
+if TYPE_CHECKING:
+    from quantsat.app.client import Client
+    from quantsat.solver.assignment import Assignment, Problem
+    from quantsat.solver.check import CheckReport
+    from quantsat.solver.options import QuantizeOptions
+    from quantsat.solver.report import QuantizationReport, TradeoffReport
+
+StrPath = str | PathLike[str]
+Progress = Callable[[str, float], None]
+"""Told the name of the current step, and the share of all the work that is done."""
+
+
+def _quietly(step: str, fraction: float) -> None:
+    pass
+
+
+def load(path: StrPath) -> Module:
+    """Read a .json, .mlir or .onnx file."""
+    return files.read_module(Path(path))[0]
+
+
+def save(module: Module, path: StrPath) -> None:
+    """Write a .json, .mlir or .onnx file, whole or not at all."""
+    files.require_writable(Path(path))
+    files.write_module(module, Path(path), files.format_of(Path(path)))
+
+
+def run_pass(module: Module, name: str, *, server: str | None = None, **options: object) -> Any:
+    """Verify a module, let a pass edit it in place, and return the pass's report."""
+    return run_pipeline(module, [(name, options)], server=server)[0]
+
+
+def run_pipeline(
+    module: Module,
+    passes: Iterable[str | tuple[str, Mapping[str, object]]],
+    *,
+    server: str | None = None,
+) -> list[Any]:
+    """Run passes in turn, each given by name or as a name and options. Returns their reports."""
+    steps = [Step.of(each, {}) if isinstance(each, str) else Step.of(*each) for each in passes]
+    if not server:
+        return run_steps(module, steps)
+    with _connect(server) as client:
+        return client.run_steps(module, steps)
+
+
+def quantize(
+    model: StrPath,
+    output: StrPath,
+    *,
+    samples: StrPath | None = None,
+    server: str | None = None,
+    progress: Progress = _quietly,
+    **options: object,
+) -> QuantizationReport:
+    """Quantize an ONNX model. `output` is written only if every demand is met."""
+    model, samples, demands = _checked_inputs(model, samples, options)
+    output = Path(output)
+    files.format_of(output, ("onnx",))
+    files.require_writable(output, model, samples)
+    if server:
+        with _connect(server) as client:
+            return client.quantize(model, samples, output, demands, progress)
+    from quantsat.solver.quantize import quantize_model
+
+    return quantize_model(model, samples, output, demands, cache=_cache(), progress=progress)
+
+
+def tradeoff(
+    model: StrPath,
+    *,
+    samples: StrPath | None = None,
+    server: str | None = None,
+    progress: Progress = _quietly,
+    **options: object,
+) -> TradeoffReport:
+    """Predict the fidelity that each size and each speed allows an ONNX model."""
+    model, samples, demands = _checked_inputs(model, samples, options)
+    if server:
+        with _connect(server) as client:
+            return client.tradeoff(model, samples, demands, progress)
+    from quantsat.solver.quantize import tradeoff_curve
+
+    return tradeoff_curve(model, samples, demands, cache=_cache(), progress=progress)
+
+
+def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
+    """Solve a cost table, in the form that POST /v1/assignments takes."""
+    from quantsat.solver.assignment import Problem, solve
+
+    problem = table if isinstance(table, Problem) else validate(Problem, table)
+    if not server:
+        return solve(problem)
+    with _connect(server) as client:
+        return client.assign(problem)
+
+
+def check(model: StrPath, target: StrPath = "onnxruntime") -> CheckReport:
+    """List the ops of a quantized model that break a target's rules."""
+    from quantsat.solver.check import check_model
+    from quantsat.solver.targets import load_target
+
+    return check_model(files.require(Path(model)), load_target(str(target)))
+
+
+def profile(
+    output: StrPath, target: StrPath = "onnxruntime", progress: Progress = _quietly
+) -> None:
+    """Time a target's kernels on this machine, and save them for the option `profile`."""
+    from quantsat.solver.profile import measure_profile
+    from quantsat.solver.targets import load_target
+
+    files.require_writable(Path(output))
+    measure_profile(load_target(str(target)), Path(output), progress)
+
+
+def _checked_inputs(
+    model: StrPath, samples: StrPath | None, options: Mapping[str, object]
+) -> tuple[Path, Path | None, QuantizeOptions]:
+    from quantsat.solver.options import QuantizeOptions
+
+    return (
+        files.require(Path(model)),
+        None if samples is None else files.require(Path(samples)),
+        validate(QuantizeOptions, options),
+    )
+
+
+def _connect(server: str) -> Client:
+    from quantsat.app.client import Client
+
+    return Client(server)
+
+
+def _cache() -> Path:
+    from quantsat.app.cache import prune_cache
+    from quantsat.app.settings import load_settings
+
+    settings = load_settings()
+    prune_cache(settings)
+    return settings.cache

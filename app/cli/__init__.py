@@ -1,0 +1,76 @@
+"""The command line. Only the chosen command's module is imported."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from quantsat.app.cli.output import plain
+from quantsat.ir.errors import InputError, QuantsatError
+from quantsat.solver.errors import ConflictError
+
+# Each is a module in `commands` with `run(parser, arguments)`, which may return an exit status.
+COMMANDS = {
+    "quantize": "Quantize a model within budgets of size, speed and fidelity.",
+    "tradeoff": "Show what fidelity each size and each speed allows a model.",
+    "opt": "Run passes on a program, or convert it to another format.",
+    "assign": "Solve a cost table of your own.",
+    "check": "List the ops of a quantized model that break a target's rules.",
+    "targets": "List the built-in targets, or show one.",
+    "profile": "Time a target's kernels on this machine.",
+    "serve": "Run the HTTP service.",
+    "worker": "Run a service's jobs, without HTTP.",
+}
+
+FAILED, BAD_INPUT, UNMET = 1, 2, 3
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    command = _choose(arguments[:1])
+    parser = argparse.ArgumentParser(
+        prog=f"quantsat {command}", description=COMMANDS[command], allow_abbrev=False
+    )
+    # A build that is stopped must leave no half-written draft behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        return import_module(f"{__name__}.commands.{command}").run(parser, arguments[1:]) or 0
+    except ConflictError as error:
+        return _fail(UNMET, str(error))
+    except InputError as error:
+        return _fail(BAD_INPUT, str(error))
+    except QuantsatError as error:
+        return _fail(FAILED, str(error))
+    except BrokenPipeError:
+        sys.stdout = sys.stderr  # nothing is left to flush into the closed pipe
+        return FAILED
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(FAILED, f"{place}{error.strerror or error}")
+    except MemoryError:
+        return _fail(FAILED, "out of memory")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _choose(arguments: Sequence[str]) -> str:
+    if arguments and arguments[0] in COMMANDS:
+        return arguments[0]
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser(
+        prog="quantsat",
+        description="State what a quantized model must meet; a constraint solver picks the types.",
+        epilog="Exit status: 0 done, 2 bad input or usage, 3 demands not met, 1 anything else.",
+    )
+    parser.add_argument("--version", action="version", version=f"quantsat {version('quantsat')}")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return str(parser.parse_args(arguments).command)
+
+
+def _fail(status: int, message: str) -> int:
+    print("quantsat:", "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+    return status

@@ -1,0 +1,19 @@
+"""`quantsat profile`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from quantsat.app import api
+from quantsat.app.cli.output import plain, progress_bar
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("profile.json"), help="Default: profile.json."
+    )
+    parser.add_argument("--target", default="onnxruntime", help="A built-in name, or a file.")
+    args = parser.parse_args(arguments)
+    with progress_bar() as progress:
+        api.profile(args.output, args.target, progress)
+    print(plain(f"Wrote {args.output}. Give it to `quantsat quantize --profile`."))

@@ -1,0 +1,73 @@
+"""`quantsat quantize`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from quantsat.app import api, files
+from quantsat.app.cli import flags
+from quantsat.app.cli.output import plain, print_table, progress_bar
+from quantsat.app.cli.summaries import print_quantization
+from quantsat.ir.errors import InputError
+from quantsat.solver.options import Demands, QuantizeOptions
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.add_argument(
+        "model", type=Path, help="An .onnx model, or .json or .mlir with statistics."
+    )
+    flags.add_samples(parser)
+    parser.add_argument("-o", "--output", type=Path, required=True, help="Where the result goes.")
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="Save the full report, as .json or .html."
+    )
+    flags.add_server(parser)
+    flags.add_options(parser, "demands", QuantizeOptions)
+    args = parser.parse_args(arguments)
+    options = flags.given_options(args, QuantizeOptions)
+    files.require_writable(args.output, args.model)
+    if args.report:
+        files.require_writable(args.report, args.model, args.output)
+    if files.format_of(args.model) == "onnx":
+        _quantize_model(args, options)
+    else:
+        _quantize_program(args, options)
+
+
+def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> None:
+    as_page = args.report and files.format_of(args.report, ("json", "html")) == "html"
+    if as_page:
+        options["explain"] = True
+    with progress_bar() as progress:
+        report = api.quantize(
+            args.model,
+            args.output,
+            samples=args.samples,
+            server=args.server,
+            progress=progress,
+            **options,
+        )
+    if as_page:
+        from quantsat.app.html_report import render
+
+        files.write_bytes(args.report, render(report).encode())
+    elif args.report:
+        files.write_json(args.report, report)
+    print_quantization(report, args.output)
+
+
+def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> None:
+    for name in ("samples", *QuantizeOptions.model_fields.keys() - Demands.model_fields.keys()):
+        if name in options or getattr(args, name, None):
+            raise InputError("is for ONNX models; IR carries its own statistics", f"--{name}")
+    files.format_of(args.output, ("json", "mlir"))
+    if args.report:
+        files.format_of(args.report, ("json",))
+    module = api.load(args.model)
+    report = api.run_pass(module, "infer-quantized-types", server=args.server, **options)
+    api.save(module, args.output)
+    if args.report:
+        files.write_json(args.report, report)
+    print_table([("Wrote", str(args.output))])
+    for skipped in report.skipped:
+        print(plain(f"Left alone: {skipped.location}: {skipped.reason}"))

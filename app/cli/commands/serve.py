@@ -1,0 +1,21 @@
+"""`quantsat serve`."""
+
+import argparse
+from collections.abc import Sequence
+
+from quantsat.app.children import preload
+from quantsat.app.jobs.work import CHILD_MODULES
+from quantsat.app.logs import start_logging
+from quantsat.app.settings import load_settings
+
+
+def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+    parser.add_argument("--host", help="Default: QUANTSAT_HOST, or 127.0.0.1.")
+    parser.add_argument("--port", help="Default: QUANTSAT_PORT, or 8000. 0 picks a free one.")
+    given = vars(parser.parse_args(arguments))
+    settings = load_settings(**{name: value for name, value in given.items() if value is not None})
+    start_logging()
+    preload(["quantsat.app.http.calls", *CHILD_MODULES])
+    from quantsat.app.http.server import serve  # loads while the children's modules do
+
+    serve(settings)

@@ -1,0 +1,240 @@
+"""The same work as in-process, done by a service. Every request is safe to repeat."""
+
+import os
+import time
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from quantsat.app.errors import ServiceError
+from quantsat.app.files import replacing
+from quantsat.app.inputs import validate
+from quantsat.app.jobs.models import (
+    QUANTIZATION,
+    TRADEOFF,
+    Kind,
+    QuantizationRequest,
+    QuantizationResult,
+    TradeoffRequest,
+    TradeoffResult,
+)
+from quantsat.app.passes import Step, find_pass
+from quantsat.app.problems import ProblemDetails, as_error
+from quantsat.app.references import digest_of, with_digests
+from quantsat.ir.core import Module
+from quantsat.ir.errors import InputError
+from quantsat.ir.formats import json
+from quantsat.ir.passes.contract import PassReport, Record
+from quantsat.solver.assignment import Assignment, Problem
+from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.report import QuantizationReport, TradeoffReport
+
+T = TypeVar("T")
+Progress = Callable[[str, float], None]
+
+# A server that has never answered is more likely mistyped than restarting.
+_FIRST_CONTACT_SECONDS = 10
+_OUTAGE_SECONDS = 300
+_PASSING_STATUSES = (408, 429, 502, 503, 504)
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        token = os.environ.get("QUANTSAT_TOKEN", "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("a token is printable ASCII", "QUANTSAT_TOKEN")
+        try:
+            base = httpx.URL(url)
+        except httpx.InvalidURL:
+            base = httpx.URL()
+        if base.scheme not in ("http", "https") or not base.host:
+            raise InputError(f"expected a server such as http://localhost:8000, found {url!r}")
+        self._http = httpx.Client(
+            base_url=base,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(600, connect=5),
+        )
+        self._patience_seconds = _FIRST_CONTACT_SECONDS
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def run_steps(self, module: Module, steps: Sequence[Step]) -> list[PassReport]:
+        passes = [
+            {"name": step.name, "options": with_digests(step.options, self.upload)}
+            for step in steps
+        ]
+        answer = self._json("/v1/pipeline", {"module": json.to_wire(module), "passes": passes})
+        result = json.from_wire(answer["module"])
+        module.body, module.resources = result.body, result.resources
+        return [
+            find_pass(step.name).report.model_validate(report)
+            for step, report in zip(steps, answer["reports"], strict=True)
+        ]
+
+    def assign(self, problem: Problem) -> Assignment:
+        return Assignment.model_validate(self._json("/v1/assignments", problem))
+
+    def quantize(
+        self,
+        model: Path,
+        samples: Path | None,
+        output: Path,
+        options: QuantizeOptions,
+        progress: Progress,
+    ) -> QuantizationReport:
+        inputs = self._upload_inputs(model, samples, options, progress)
+        # Only a result over 2 GB holds its own name. Others are shared whatever they are called.
+        name = {"output_name": output.name} if inputs.external_data else {}
+        result = self._run(
+            QUANTIZATION, validate(QuantizationRequest, dict(inputs) | name), progress
+        )
+        assert isinstance(result, QuantizationResult)
+        progress("download", 1)
+        files = {output: result.model}
+        if data := result.external_data.get(f"{output.name}.data"):
+            files[output.with_name(f"{output.name}.data")] = data
+        with ExitStack() as drafts:
+            for path, digest in files.items():
+                self.download(digest, drafts.enter_context(replacing(path)))
+        return result.report
+
+    def tradeoff(
+        self, model: Path, samples: Path | None, options: QuantizeOptions, progress: Progress
+    ) -> TradeoffReport:
+        result = self._run(
+            TRADEOFF, self._upload_inputs(model, samples, options, progress), progress
+        )
+        assert isinstance(result, TradeoffResult)
+        return result.report
+
+    def upload(self, path: Path) -> str:
+        """Send a file, or a folder as a zip, unless the server has it. Returns its digest."""
+        if path.is_dir():
+            with TemporaryDirectory() as scratch:
+                return self.upload(_zip_folder(path, Path(scratch, "folder.zip")))
+        digest = digest_of(path)
+
+        def attempt() -> None:
+            asked = self._http.head(f"/v1/blobs/{digest}")
+            if asked.status_code == 404:
+                with path.open("rb") as stream:
+                    self._checked(self._http.put(f"/v1/blobs/{digest}", content=stream))
+            elif not asked.is_success:  # an answer to HEAD has no body to say why
+                self._checked(self._http.put(f"/v1/blobs/{digest}"))
+
+        self._retrying(attempt)
+        return digest
+
+    def download(self, digest: str, path: Path) -> None:
+        def attempt() -> None:
+            with (
+                self._http.stream("GET", f"/v1/blobs/{digest}") as response,
+                path.open("wb") as file,
+            ):
+                file.writelines(self._checked(response).iter_bytes())
+            if digest_of(path) != digest:
+                raise ServiceError(f"blob {digest} arrived damaged", 502)
+
+        self._retrying(attempt)
+
+    def _upload_inputs(
+        self, model: Path, samples: Path | None, options: QuantizeOptions, progress: Progress
+    ) -> TradeoffRequest:
+        from quantsat.ir.formats.onnx import external_files  # slow to import
+
+        progress("upload", 0)
+        data_files = external_files(model)
+        return TradeoffRequest(
+            model=self.upload(model),
+            samples=self.upload(samples) if samples else None,
+            external_data={name: self.upload(file) for name, file in data_files.items()},
+            options=with_digests(options, self.upload),
+        )
+
+    def _run(self, kind: Kind, request: TradeoffRequest, progress: Progress) -> Record:
+        job = kind.job.model_validate(self._json(kind.path, request))
+        for pause in _pauses(first=0.05, longest=1):
+            if job.state not in ("queued", "running"):
+                break
+            progress(job.step or job.state, job.progress)
+            time.sleep(pause)
+            job = kind.job.model_validate(self._json(f"{kind.path}/{job.id}"))
+        if job.error:
+            raise as_error(job.error)
+        if job.result is None:
+            raise ServiceError(f"job {job.id} was cancelled")
+        return job.result
+
+    def _json(self, path: str, body: object = None) -> Any:
+        """POST a body, or GET if there is none."""
+        method, content = ("GET", None) if body is None else ("POST", to_json(body))
+
+        def attempt() -> httpx.Response:
+            headers = {"Content-Type": "application/json"}
+            return self._checked(self._http.request(method, path, content=content, headers=headers))
+
+        response = self._retrying(attempt)
+        if response.headers.get("content-type") != "application/json":
+            raise ServiceError(f"{self._origin} is not a quantsat server")
+        return from_json(response.content)
+
+    def _checked(self, response: httpx.Response) -> httpx.Response:
+        if response.is_success:
+            return response
+        try:
+            problem = ProblemDetails.model_validate_json(response.read())
+        except ValidationError:  # from a proxy, say
+            status = response.status_code
+            raise ServiceError(f"{self._origin} answered with status {status}", status) from None
+        raise as_error(problem)
+
+    def _retrying(self, attempt: Callable[[], T]) -> T:
+        failing_since = None
+        for pause in _pauses(first=0.2, longest=5):
+            try:
+                result = attempt()
+            except httpx.TransportError as error:
+                failure = ServiceError(f"cannot reach {self._origin}: {error}")
+            except ServiceError as error:
+                if error.status not in _PASSING_STATUSES:
+                    raise
+                failure, self._patience_seconds = error, _OUTAGE_SECONDS
+            else:
+                self._patience_seconds = _OUTAGE_SECONDS
+                return result
+            failing_since = failing_since or time.monotonic()
+            if time.monotonic() + pause - failing_since > self._patience_seconds:
+                break
+            time.sleep(pause)
+        raise failure
+
+    @property
+    def _origin(self) -> str:
+        """The server's URL without any password in it."""
+        return f"{self._http.base_url.scheme}://{self._http.base_url.netloc.decode()}"
+
+
+def _pauses(first: float, longest: float) -> Iterable[float]:
+    pause = first
+    while True:
+        yield pause
+        pause = min(1.5 * pause, longest)
+
+
+def _zip_folder(folder: Path, archive: Path) -> Path:
+    """The same files always give the same zip, so that the server recognises it."""
+    with zipfile.ZipFile(archive, "w") as zip:
+        for file in sorted(path for path in folder.rglob("*") if path.is_file()):
+            zip.writestr(zipfile.ZipInfo(file.relative_to(folder).as_posix()), file.read_bytes())
+    return archive

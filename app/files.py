@@ -1,0 +1,135 @@
+"""Users' files: a module's format follows from its extension, and `-` is a standard stream."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from quantsat.ir.core import Module
+from quantsat.ir.errors import InputError
+
+STREAM = Path("-")
+FORMATS = ("json", "mlir", "onnx")
+
+_JSON_START = re.compile(r'\s*\{\s*["}]')
+
+
+def format_of(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
+    format = path.suffix[1:].lower()
+    if format not in formats:
+        expected = " or ".join(f".{each}" for each in formats)
+        raise InputError(f"expected a name that ends in {expected}", str(path))
+    return format
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"byte {error.start} is not UTF-8; save the text as UTF-8") from None
+
+
+def require(path: Path) -> Path:
+    """An input that must exist."""
+    if not path.exists():
+        raise InputError("no such file", str(path))
+    return path
+
+
+def require_writable(path: Path, *others: Path | None) -> None:
+    """Refuse, before any work, an output that has no folder or would replace another file."""
+    if path == STREAM:
+        return
+    if path.is_dir():
+        raise InputError("is a folder, not a file", str(path))
+    if not path.parent.is_dir():
+        raise InputError(f"the folder '{path.parent}' does not exist", str(path))
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError("may not be written to", str(path))
+    if any(other and other.resolve() == path.resolve() for other in others):
+        raise InputError("would overwrite another of the files given", str(path))
+
+
+def read_text(path: Path) -> str:
+    if path.is_dir():
+        raise InputError("is a folder, not a file", str(path))
+    with located(path):
+        return decode(sys.stdin.buffer.read() if path == STREAM else require(path).read_bytes())
+
+
+def read_module(path: Path) -> tuple[Module, str]:
+    """The module in a file, and the file's format."""
+    if path != STREAM and format_of(path) == "onnx":
+        from quantsat.ir.formats import onnx
+
+        return onnx.read(require(path)), "onnx"
+    text = read_text(path)
+    streamed_format = "json" if _JSON_START.match(text) else "mlir"
+    format = streamed_format if path == STREAM else format_of(path)
+    with located(path):
+        if format == "json":
+            from quantsat.ir.formats import json
+
+            return json.read(text), format
+        from quantsat.ir.formats import mlir
+
+        return mlir.read(text), format
+
+
+def write_module(module: Module, path: Path, format: str) -> None:
+    if format == "onnx":
+        from quantsat.ir.formats import onnx
+
+        onnx.write(module, path)
+    elif format == "json":
+        from quantsat.ir.formats import json
+
+        write_bytes(path, json.write(module) + b"\n")
+    else:
+        from quantsat.ir.formats import mlir
+
+        write_bytes(path, mlir.write(module).encode())
+
+
+def write_json(path: Path, data: object) -> None:
+    write_bytes(path, to_json(data, indent=2) + b"\n")
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    if path == STREAM:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        with replacing(path) as draft:
+            draft.write_bytes(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` only once it is whole."""
+    if path.exists() and not path.is_file():  # a pipe or device, such as /dev/stdout
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".quantsat-{os.urandom(8).hex()}.part")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def located(source: Path | str) -> Iterator[None]:
+    """Put the name of an input in front of the place that an error in it names."""
+    name = "<stdin>" if source == STREAM else str(source)
+    try:
+        yield
+    except InputError as error:
+        if error.location != name:
+            error.location = f"{name}: {error.location}" if error.location else name
+        raise

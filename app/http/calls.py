@@ -1,0 +1,190 @@
+"""The calls that are answered at once. Each runs in a child process, from bytes to bytes."""
+
+import gc
+import re
+from collections.abc import Callable, Sequence
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+from pydantic.alias_generators import to_pascal
+from pydantic_core import to_json
+
+from quantsat.app.blobs import BlobStore
+from quantsat.app.children import Progress
+from quantsat.app.files import located
+from quantsat.app.inputs import parse_json
+from quantsat.app.passes import PASSES, Step, find_pass, run_steps
+from quantsat.app.references import blobs_in, with_files
+from quantsat.app.settings import Settings
+from quantsat.ir.core import Module
+from quantsat.ir.errors import LimitError
+from quantsat.ir.formats import json, mlir
+from quantsat.ir.formats.json import ModuleJson, OperationJson
+from quantsat.ir.passes.contract import Options, PassReport, Record
+from quantsat.solver.assignment import Assignment, Problem, solve
+
+MAX_STEPS = 100
+
+_LINE_WITH_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"[^"\n]*"\(', re.MULTILINE)
+
+
+class MlirText(Options):
+    text: str
+
+
+class ModuleBody(Options):
+    module: ModuleJson
+
+
+class PipelineStep(Options):
+    name: str = Field(json_schema_extra={"examples": list(PASSES)})
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The options that the pass's own route takes."""
+
+
+def _as_step(step: object) -> object:
+    return {"name": step} if isinstance(step, str) else step
+
+
+class PipelineRequest(ModuleBody):
+    passes: list[Annotated[PipelineStep, BeforeValidator(_as_step)]] = Field(max_length=MAX_STEPS)
+
+
+class StepReport(PassReport):
+    """The report that the pass's own route gives."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class PipelineResponse(Record):
+    module: ModuleJson
+    reports: list[StepReport]
+    """One for each pass, in order."""
+
+
+class _Session:
+    """What one request may reach on the server."""
+
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self._settings = settings
+        self._scratch = scratch
+
+    @cached_property
+    def _blobs(self) -> BlobStore:
+        return BlobStore(self._settings)
+
+    def build(self, data: ModuleJson) -> Module:
+        self._limit_ops(_count_ops(data.get("ops", [])))
+        return json.from_wire(data, lambda digest: self._blobs.read(digest))
+
+    def parse(self, text: str) -> Module:
+        # Counting lines finds most programs that are too large without parsing them.
+        self._limit_ops(sum(1 for _ in _LINE_WITH_OP.finditer(text)))
+        module = mlir.read(text)
+        self._limit_ops(sum(1 for _ in module.walk()))
+        return module
+
+    def run(self, module: Module, steps: Sequence[Step]) -> list[PassReport]:
+        if not any(blobs_in(step.options) for step in steps):
+            return run_steps(module, steps)
+        with TemporaryDirectory(dir=self._scratch) as folder, chdir(folder):
+
+            def copy_out(digest: str, name: str) -> Path:
+                return self._blobs.copy_out(digest, Path(f"{digest[:12]}-{name}"))
+
+            return run_steps(
+                module, [Step(step.name, with_files(step.options, copy_out)) for step in steps]
+            )
+
+    def _limit_ops(self, count: int) -> None:
+        if count > self._settings.max_ops:
+            raise LimitError(f"the module is past the limit of {self._settings.max_ops:,} ops")
+
+
+def _count_ops(ops: list[OperationJson]) -> int:
+    return len(ops) + sum(
+        _count_ops(block.get("ops", []))
+        for op in ops
+        for region in op.get("regions", ())
+        for block in region.get("blocks", ())
+    )
+
+
+@dataclass(frozen=True)
+class Call:
+    """`run` gives data in the shape of `response`, which is there for the schema alone."""
+
+    path: str
+    summary: str
+    request: type[BaseModel]
+    response: type[BaseModel]
+    run: Callable[[Any, _Session], object]
+
+
+def _parse(request: MlirText, session: _Session) -> object:
+    module = session.parse(request.text)
+    session.run(module, [])
+    return {"module": json.to_wire(module)}
+
+
+def _print(request: ModuleBody, session: _Session) -> object:
+    module = session.build(request.module)
+    session.run(module, [])
+    return {"text": mlir.write(module)}
+
+
+def _run_pass(name: str, request: Any, session: _Session) -> object:
+    module = session.build(request.module)
+    (report,) = session.run(module, [Step(name, request.options)])
+    return {"module": json.to_wire(module), "report": report}
+
+
+def _run_pipeline(request: PipelineRequest, session: _Session) -> object:
+    steps = []
+    for index, step in enumerate(request.passes):
+        with located(f"passes.{index}"):
+            steps.append(Step.of(step.name, step.options))
+    module = session.build(request.module)
+    reports = session.run(module, steps)
+    return {"module": json.to_wire(module), "reports": reports}
+
+
+def _assign(request: Problem, session: _Session) -> object:
+    return solve(request)
+
+
+def _pass_call(name: str) -> Call:
+    found, title = find_pass(name), to_pascal(name.replace("-", "_"))
+    options = (found.options, Field(default_factory=found.options))
+    return Call(
+        f"/v1/passes/{name}",
+        found.summary,
+        create_model(f"{title}Request", __base__=ModuleBody, options=options),
+        create_model(f"{title}Response", module=ModuleJson, report=found.report),
+        partial(_run_pass, name),
+    )
+
+
+# By operation id.
+CALLS = {
+    **{name.replace("-", "_"): _pass_call(name) for name in PASSES},
+    "run_pipeline": Call(
+        "/v1/pipeline", "Run several passes", PipelineRequest, PipelineResponse, _run_pipeline
+    ),
+    "parse_mlir": Call("/v1/parse", "Turn MLIR text into a module", MlirText, ModuleBody, _parse),
+    "print_mlir": Call("/v1/print", "Turn a module into MLIR text", ModuleBody, MlirText, _print),
+    "solve_assignment": Call("/v1/assignments", "Solve a cost table", Problem, Assignment, _assign),
+}
+
+
+def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: Progress) -> bytes:
+    # The collector would scan the growing module again and again. It runs between requests.
+    gc.disable()
+    call = CALLS[name]
+    data = call.run(parse_json(call.request, body), _Session(settings, scratch))
+    return to_json(data, inf_nan_mode="null")

@@ -1,0 +1,2440 @@
+openapi: 3.1.0
+info:
+  title: quantsat
+  summary: Quantization by constraint solving, and compiler passes over one IR.
+  version: 0.1.0
+paths:
+  /v1/passes/infer-quantized-types:
+    post:
+      tags:
+      - compiler
+      summary: Choose a quantized type for every float tensor that has a range.
+      operationId: infer_quantized_types
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/InferQuantizedTypesRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InferQuantizedTypesResponse'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/passes/hal-canonicalize:
+    post:
+      tags:
+      - compiler
+      summary: Fold HAL ops, constants and device switches.
+      operationId: hal_canonicalize
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/HalCanonicalizeRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HalCanonicalizeResponse'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/passes/memref-calling-convention:
+    post:
+      tags:
+      - compiler
+      summary: Pass function and block arguments and results as memrefs.
+      operationId: memref_calling_convention
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MemrefCallingConventionRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MemrefCallingConventionResponse'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/passes/index-maps:
+    post:
+      tags:
+      - compiler
+      summary: Find which elements of each tensor one work item needs.
+      operationId: index_maps
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/IndexMapsRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IndexMapsResponse'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/passes/rematerialize-constants:
+    post:
+      tags:
+      - compiler
+      summary: Copy small constants into the dispatch regions that use them.
+      operationId: rematerialize_constants
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RematerializeConstantsRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RematerializeConstantsResponse'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/pipeline:
+    post:
+      tags:
+      - compiler
+      summary: Run several passes
+      operationId: run_pipeline
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PipelineRequest'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PipelineResponse'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/parse:
+    post:
+      tags:
+      - compiler
+      summary: Turn MLIR text into a module
+      operationId: parse_mlir
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MlirText'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModuleBody'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/print:
+    post:
+      tags:
+      - compiler
+      summary: Turn a module into MLIR text
+      operationId: print_mlir
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ModuleBody'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MlirText'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/assignments:
+    post:
+      tags:
+      - compiler
+      summary: Solve a cost table
+      operationId: solve_assignment
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Problem'
+        required: true
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Assignment'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+  /v1/blobs/{sha256}:
+    put:
+      tags:
+      - blobs
+      summary: Upload a blob
+      operationId: put_blob
+      parameters:
+      - name: sha256
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          description: In lower-case hexadecimal.
+        description: In lower-case hexadecimal.
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BlobInfo'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+    head:
+      tags:
+      - blobs
+      summary: Ask for a blob's size, and keep the blob
+      operationId: head_blob
+      parameters:
+      - name: sha256
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          description: In lower-case hexadecimal.
+        description: In lower-case hexadecimal.
+      responses:
+        '200':
+          description: Successful Response
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    get:
+      tags:
+      - blobs
+      summary: Download a blob
+      operationId: get_blob
+      parameters:
+      - name: sha256
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          description: In lower-case hexadecimal.
+        description: In lower-case hexadecimal.
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/octet-stream:
+              schema:
+                type: string
+                format: binary
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/quantizations:
+    post:
+      tags:
+      - jobs
+      summary: Quantize a model
+      description: Identical requests share one job, unless it failed or was cancelled.
+      operationId: create_quantization
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/QuantizationRequest'
+      responses:
+        '202':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Quantization'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    get:
+      tags:
+      - jobs
+      summary: List Quantizations
+      operationId: list_quantizations
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 20
+          format: int64
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000000000
+          minimum: 0
+          default: 0
+          format: int64
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobList'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/quantizations/{id}:
+    get:
+      tags:
+      - jobs
+      summary: Get Quantization
+      operationId: get_quantization
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Quantization'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    delete:
+      tags:
+      - jobs
+      summary: Cancel Quantization
+      description: Stop the work, for all who share the job. A finished job stays as it is.
+      operationId: cancel_quantization
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Quantization'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/tradeoffs:
+    post:
+      tags:
+      - jobs
+      summary: Work out a model's trade-off curve
+      description: Identical requests share one job, unless it failed or was cancelled.
+      operationId: create_tradeoff
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TradeoffRequest'
+      responses:
+        '202':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tradeoff'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    get:
+      tags:
+      - jobs
+      summary: List Tradeoffs
+      operationId: list_tradeoffs
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 20
+          format: int64
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000000000
+          minimum: 0
+          default: 0
+          format: int64
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobList'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/tradeoffs/{id}:
+    get:
+      tags:
+      - jobs
+      summary: Get Tradeoff
+      operationId: get_tradeoff
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tradeoff'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    delete:
+      tags:
+      - jobs
+      summary: Cancel Tradeoff
+      description: Stop the work, for all who share the job. A finished job stays as it is.
+      operationId: cancel_tradeoff
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Tradeoff'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/targets:
+    get:
+      tags:
+      - about
+      summary: List the built-in targets
+      operationId: list_targets
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TargetList'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '500':
+          $ref: '#/components/responses/Status500'
+  /v1/targets/schema:
+    get:
+      tags:
+      - about
+      summary: Get the JSON Schema of a target file
+      operationId: get_target_schema
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                additionalProperties: true
+                type: object
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '500':
+          $ref: '#/components/responses/Status500'
+  /healthz:
+    get:
+      tags:
+      - about
+      summary: Whether the server answers
+      operationId: get_health
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '500':
+          $ref: '#/components/responses/Status500'
+      security: []
+  /readyz:
+    get:
+      tags:
+      - about
+      summary: Whether the server can store jobs
+      operationId: get_readiness
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+      security: []
+  /metrics:
+    get:
+      tags:
+      - about
+      summary: Metrics for Prometheus
+      operationId: get_metrics
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/plain:
+              schema:
+                type: string
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '500':
+          $ref: '#/components/responses/Status500'
+components:
+  schemas:
+    Assignment:
+      properties:
+        status:
+          type: string
+          enum:
+          - optimal
+          - feasible
+          description: Whether the solver proved that no pick has a smaller minimized total.
+        picks:
+          additionalProperties:
+            type: string
+          type: object
+          description: The option picked for each choice.
+        totals:
+          additionalProperties:
+            type: number
+            format: double
+          type: object
+          description: The total of each cost, and the largest sum of each peak.
+        gap:
+          type: number
+          description: No pick's minimized total is below this one's by more than this share of it.
+          format: double
+      type: object
+      required:
+      - status
+      - picks
+      - totals
+      - gap
+      description: A pick that meets every demand.
+    BlobInfo:
+      properties:
+        digest:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        size:
+          type: integer
+          format: int64
+      type: object
+      required:
+      - digest
+      - size
+    BlockJson:
+      properties:
+        label:
+          type: string
+        arguments:
+          items:
+            $ref: '#/components/schemas/ValueJson'
+          type: array
+        ops:
+          items:
+            $ref: '#/components/schemas/OperationJson'
+          type: array
+      additionalProperties: false
+      type: object
+      description: Ops that run in order. Only a block that is branched to needs a label.
+    Choice:
+      properties:
+        name:
+          type: string
+        options:
+          items:
+            $ref: '#/components/schemas/Option'
+          type: array
+          minItems: 1
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      - options
+      description: Something to decide. Exactly one of its options is picked.
+    ConstantsOptions:
+      properties:
+        max_bytes:
+          type: integer
+          minimum: 0.0
+          description: The largest shaped constant to copy, by its full shape. Scalars are always copied.
+          default: 1024
+          format: int64
+        blocking_ops:
+          items:
+            type: string
+          type: array
+          description: 'A region that holds one of these is left alone: a library kernel may replace it
+            whole.'
+          default:
+          - stablehlo.dot
+          - stablehlo.dot_general
+          - stablehlo.convolution
+      additionalProperties: false
+      type: object
+    ConstantsReport:
+      properties:
+        changed:
+          type: boolean
+          description: Whether the module differs from the one that came in.
+          default: false
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          description: What was left alone, and why.
+        regions:
+          type: integer
+          description: Regions that changed.
+          default: 0
+          format: int64
+        copied:
+          type: integer
+          description: Copies of constants that were made.
+          default: 0
+          format: int64
+        removed:
+          type: integer
+          description: Constants that went because the copies left them without users.
+          default: 0
+          format: int64
+      type: object
+    Graph:
+      properties:
+        nodes:
+          items:
+            $ref: '#/components/schemas/GraphNode'
+          type: array
+        edges:
+          items:
+            $ref: '#/components/schemas/GraphEdge'
+          type: array
+      type: object
+      required:
+      - nodes
+      - edges
+    GraphEdge:
+      properties:
+        source:
+          type: integer
+          format: int64
+        target:
+          type: integer
+          format: int64
+      type: object
+      required:
+      - source
+      - target
+    GraphNode:
+      properties:
+        id:
+          type: integer
+          format: int64
+        kind:
+          type: string
+          enum:
+          - operand
+          - result
+          - constraint
+        label:
+          type: string
+        op:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: For an anchor, the name of its layer.
+      type: object
+      required:
+      - id
+      - kind
+      - label
+      description: An op or a constraint of the constraint graph.
+    HalCanonicalizeRequest:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        options:
+          $ref: '#/components/schemas/HalOptions'
+      additionalProperties: false
+      type: object
+      required:
+      - module
+    HalCanonicalizeResponse:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        report:
+          $ref: '#/components/schemas/HalReport'
+      type: object
+      required:
+      - module
+      - report
+    HalOptions:
+      properties:
+        device_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The id of the device that will run the program. It decides each `hal.device.match.id`.
+      additionalProperties: false
+      type: object
+    HalReport:
+      properties:
+        changed:
+          type: boolean
+          description: Whether the module differs from the one that came in.
+          default: false
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          description: What was left alone, and why.
+        rewrites:
+          additionalProperties:
+            type: integer
+            format: int64
+          type: object
+          description: How often each pattern applied.
+      type: object
+    Health:
+      properties:
+        status:
+          type: string
+          default: ok
+      type: object
+    IndexMapsOptions:
+      properties:
+        simplify:
+          type: boolean
+          description: Shorten maps with the known bounds of their inputs. They keep their value at every
+            point.
+          default: true
+        max_maps:
+          type: integer
+          maximum: 1024.0
+          minimum: 1.0
+          description: A value with more maps than this gets one map that covers the whole tensor.
+          default: 64
+          format: int64
+      additionalProperties: false
+      type: object
+    IndexMapsReport:
+      properties:
+        changed:
+          type: boolean
+          description: Whether the module differs from the one that came in.
+          default: false
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          description: What was left alone, and why.
+        values:
+          items:
+            $ref: '#/components/schemas/ValueMaps'
+          type: array
+          description: The maps of each value that a work item needs, in the order of their definitions.
+        steps:
+          items:
+            $ref: '#/components/schemas/Step'
+          type: array
+          description: Op by op, each result map with its operand maps.
+        symbols:
+          items:
+            $ref: '#/components/schemas/Symbol'
+          type: array
+          description: What each symbol stands for. A definition uses only earlier symbols.
+        dump:
+          type: string
+          description: The steps and the symbols as plain text.
+          default: ''
+      type: object
+    IndexMapsRequest:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        options:
+          $ref: '#/components/schemas/IndexMapsOptions'
+      additionalProperties: false
+      type: object
+      required:
+      - module
+    IndexMapsResponse:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        report:
+          $ref: '#/components/schemas/IndexMapsReport'
+      type: object
+      required:
+      - module
+      - report
+    InferOptions:
+      properties:
+        target:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+        max_size:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'The largest result: a ratio of the original such as 0.3, or a size such as 6MB.'
+        min_speedup:
+          anyOf:
+          - type: number
+            maximum: 1000.0
+            exclusiveMinimum: 0.0
+            format: double
+          - type: 'null'
+          description: The least float time over quantized time.
+        min_sqnr:
+          anyOf:
+          - type: number
+            maximum: 200.0
+            minimum: -100.0
+            format: double
+          - type: 'null'
+          description: The least signal-to-noise ratio of the worst output, in dB.
+        max_activation_memory:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The most memory that live activations may take at once, such as 2MB.
+        objective:
+          anyOf:
+          - type: string
+            enum:
+            - fidelity
+            - size
+            - latency
+            - balanced
+          - type: 'null'
+          description: What to make best within the budgets. By default it follows from the budgets given.
+        pin:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
+            float.'
+        tie:
+          items:
+            type: string
+          type: array
+          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
+        work_limit:
+          type: number
+          maximum: 3600.0
+          exclusiveMinimum: 0.0
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
+          default: 60
+          format: double
+        statistics:
+          additionalProperties:
+            items:
+              type: number
+              format: double
+            type: array
+            maxItems: 2
+            minItems: 2
+          type: object
+          description: The [min, max] for each `statsKey` of `quant.stats_ref`.
+        fold_constants:
+          type: boolean
+          description: Store each quantized constant as integers.
+          default: true
+        remove_statistics:
+          type: boolean
+          description: Remove the `quant` hint ops.
+          default: true
+        max_rounds:
+          type: integer
+          maximum: 1000000.0
+          minimum: 0.0
+          description: Fail if ranges have not settled after this many rounds.
+          default: 1000
+          format: int64
+        dot:
+          type: boolean
+          description: Add the constraint graph, as DOT, to the report.
+          default: false
+      additionalProperties: false
+      type: object
+    InferQuantizedTypesRequest:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        options:
+          $ref: '#/components/schemas/InferOptions'
+      additionalProperties: false
+      type: object
+      required:
+      - module
+    InferQuantizedTypesResponse:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        report:
+          $ref: '#/components/schemas/InferReport'
+      type: object
+      required:
+      - module
+      - report
+    InferReport:
+      properties:
+        changed:
+          type: boolean
+          description: Whether the module differs from the one that came in.
+          default: false
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          description: What was left alone, and why.
+        target:
+          type: string
+        status:
+          type: string
+          enum:
+          - optimal
+          - feasible
+        gap:
+          type: number
+          format: double
+        types:
+          items:
+            $ref: '#/components/schemas/InferredType'
+          type: array
+        size_ratio:
+          type: number
+          description: The bytes of the constants, over what they were.
+          format: double
+        speedup:
+          type: number
+          description: As the target's latency figures predict it.
+          format: double
+        sqnr_db:
+          type: number
+          description: As estimated from the ranges.
+          format: double
+        notes:
+          items:
+            type: string
+          type: array
+        dot:
+          anyOf:
+          - type: string
+          - type: 'null'
+      type: object
+      required:
+      - target
+      - status
+      - gap
+      - types
+      - size_ratio
+      - speedup
+      - sqnr_db
+    InferredType:
+      properties:
+        value:
+          type: string
+          description: The id that the value had in the module that came in.
+        location:
+          type: string
+        type:
+          type: string
+      type: object
+      required:
+      - value
+      - location
+      - type
+    JobList:
+      properties:
+        jobs:
+          items:
+            $ref: '#/components/schemas/JobSummary'
+          type: array
+          description: The newest first.
+      type: object
+      required:
+      - jobs
+    JobSummary:
+      properties:
+        id:
+          type: string
+        state:
+          type: string
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+        progress:
+          type: number
+          description: From 0 to 1.
+          format: double
+        step:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: What a running job is doing.
+        created:
+          type: string
+          format: date-time
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/ProblemDetails'
+          - type: 'null'
+      type: object
+      required:
+      - id
+      - state
+      - progress
+      - created
+    Layer:
+      properties:
+        name:
+          type: string
+        op:
+          type: string
+        kernel:
+          type: string
+        weights:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The format in which the op's weights are stored, if it has any.
+        original_bytes:
+          type: integer
+          default: 0
+          format: int64
+        bytes:
+          type: integer
+          default: 0
+          format: int64
+        microseconds:
+          type: number
+          description: Predicted time for one sample, with the conversions of the op's operands.
+          default: 0
+          format: double
+        noise_share:
+          type: number
+          description: The predicted share of the output noise, from 0 to 1.
+          default: 0
+          format: double
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why the op stayed float, if it did.
+      type: object
+      required:
+      - name
+      - op
+      - kernel
+      description: What was chosen for one op, and what that costs.
+    Link:
+      properties:
+        first:
+          type: string
+        second:
+          type: string
+        pairs:
+          items:
+            $ref: '#/components/schemas/Pair'
+          type: array
+      additionalProperties: false
+      type: object
+      required:
+      - first
+      - second
+      - pairs
+      description: Costs and rules between two choices. Pairs that are not listed are allowed and free.
+    Match:
+      properties:
+        name:
+          type: string
+        groups:
+          items:
+            items:
+              type: string
+            type: array
+          type: array
+          description: Within each group, the choices pick options of the same name.
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      - groups
+      description: One named demand that ties several groups of choices.
+    MemrefCallingConventionRequest:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        options:
+          $ref: '#/components/schemas/MemrefOptions'
+      additionalProperties: false
+      type: object
+      required:
+      - module
+    MemrefCallingConventionResponse:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        report:
+          $ref: '#/components/schemas/MemrefReport'
+      type: object
+      required:
+      - module
+      - report
+    MemrefOptions:
+      properties: {}
+      additionalProperties: false
+      type: object
+      description: This pass has no options.
+    MemrefReport:
+      properties:
+        changed:
+          type: boolean
+          description: Whether the module differs from the one that came in.
+          default: false
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          description: What was left alone, and why.
+        signatures:
+          type: integer
+          description: Functions whose signature changed.
+          default: 0
+          format: int64
+        unboxed:
+          type: integer
+          description: Arguments and call results that are now read out of a memref.
+          default: 0
+          format: int64
+        boxed:
+          type: integer
+          description: New boxes.
+          default: 0
+          format: int64
+        reused:
+          type: integer
+          description: Operands that were passed in a box that they already had.
+          default: 0
+          format: int64
+      type: object
+    MlirText:
+      properties:
+        text:
+          type: string
+      additionalProperties: false
+      type: object
+      required:
+      - text
+    ModuleBody:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+      additionalProperties: false
+      type: object
+      required:
+      - module
+    ModuleJson:
+      properties:
+        version:
+          type: integer
+          format: int64
+        ops:
+          items:
+            $ref: '#/components/schemas/OperationJson'
+          type: array
+        resources:
+          additionalProperties:
+            $ref: '#/components/schemas/ResourceJson'
+          type: object
+      additionalProperties: false
+      type: object
+      description: 'A program, laid out like MLIR''s generic form. `version` is that of the format: 1.'
+    OperandRead:
+      properties:
+        value:
+          type: string
+        read:
+          $ref: '#/components/schemas/Read'
+      type: object
+      required:
+      - value
+      - read
+    OperationJson:
+      properties:
+        name:
+          type: string
+          minLength: 1
+        operands:
+          items:
+            type: string
+          type: array
+        results:
+          items:
+            $ref: '#/components/schemas/ValueJson'
+          type: array
+        successors:
+          items:
+            type: string
+          type: array
+        properties:
+          additionalProperties:
+            type: string
+          type: object
+        attributes:
+          additionalProperties:
+            type: string
+          type: object
+        regions:
+          items:
+            $ref: '#/components/schemas/RegionJson'
+          type: array
+        location:
+          type: string
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      description: An op. Operands are value ids, successors are block labels, attributes are MLIR text.
+    Option:
+      properties:
+        name:
+          type: string
+        costs:
+          additionalProperties:
+            type: number
+            maximum: 1.0e+100
+            minimum: -1.0e+100
+            format: double
+          type: object
+          description: What picking it adds to each named total. A cost that is left out is 0.
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      description: One way to make a choice.
+    Output:
+      properties:
+        name:
+          type: string
+        sqnr_db:
+          type: number
+          format: double
+      type: object
+      required:
+      - name
+      - sqnr_db
+    Pair:
+      properties:
+        first:
+          type: string
+        second:
+          type: string
+        costs:
+          additionalProperties:
+            type: number
+            maximum: 1.0e+100
+            minimum: -1.0e+100
+            format: double
+          type: object
+        forbidden:
+          type: boolean
+          description: The two may not both be picked. This is a rule, and never part of a conflict.
+          default: false
+      additionalProperties: false
+      type: object
+      required:
+      - first
+      - second
+      description: What follows from picking an option of each of a link's two choices.
+    Peak:
+      properties:
+        name:
+          type: string
+        cost:
+          type: string
+          description: The cost to sum over a group's picked options. The costs of links do not count.
+        limit:
+          type: number
+          maximum: 1.0e+100
+          minimum: -1.0e+100
+          format: double
+        groups:
+          items:
+            items:
+              type: string
+            type: array
+          type: array
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      - cost
+      - limit
+      - groups
+      description: A budget that each of several groups of choices must meet by itself.
+    PipelineRequest:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        passes:
+          items:
+            $ref: '#/components/schemas/PipelineStep'
+          type: array
+          maxItems: 100
+      additionalProperties: false
+      type: object
+      required:
+      - module
+      - passes
+    PipelineResponse:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        reports:
+          items:
+            $ref: '#/components/schemas/StepReport'
+          type: array
+          description: One for each pass, in order.
+      type: object
+      required:
+      - module
+      - reports
+    PipelineStep:
+      properties:
+        name:
+          type: string
+          examples:
+          - infer-quantized-types
+          - hal-canonicalize
+          - memref-calling-convention
+          - index-maps
+          - rematerialize-constants
+        options:
+          additionalProperties: true
+          type: object
+          description: The options that the pass's own route takes.
+      additionalProperties: false
+      type: object
+      required:
+      - name
+    Problem:
+      properties:
+        choices:
+          items:
+            $ref: '#/components/schemas/Choice'
+          type: array
+        links:
+          items:
+            $ref: '#/components/schemas/Link'
+          type: array
+        ties:
+          items:
+            items:
+              type: string
+            type: array
+          type: array
+          description: Groups of choices that pick options of the same name.
+        pins:
+          additionalProperties:
+            type: string
+          type: object
+          description: The option that a choice must take.
+        restrictions:
+          items:
+            $ref: '#/components/schemas/Restriction'
+          type: array
+        matches:
+          items:
+            $ref: '#/components/schemas/Match'
+          type: array
+        budgets:
+          additionalProperties:
+            type: number
+            maximum: 1.0e+100
+            minimum: -1.0e+100
+            format: double
+          type: object
+          description: The most that each named total may be.
+        peaks:
+          items:
+            $ref: '#/components/schemas/Peak'
+          type: array
+        minimize:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The total to make least. Without one, any pick that meets the demands will do.
+        gap:
+          type: number
+          maximum: 1.0
+          minimum: 0.0
+          description: The relative gap at which to stop.
+          default: 0
+          format: double
+        work_limit:
+          type: number
+          maximum: 3600.0
+          exclusiveMinimum: 0.0
+          description: The most work to spend, in deterministic units of roughly a second.
+          default: 60
+          format: double
+      additionalProperties: false
+      type: object
+      required:
+      - choices
+      description: A table of costs, and the demands on a pick from it.
+    ProblemDetails:
+      properties:
+        type:
+          type: string
+          description: urn:quantsat:input, :limit, :conflict or :work-limit. Otherwise the status says
+            it all.
+          default: about:blank
+        title:
+          type: string
+        status:
+          type: integer
+          format: int64
+        detail:
+          type: string
+        location:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The op, line or field that the error concerns.
+        conflict:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          description: A minimal set of demands that cannot be met together.
+        nearest:
+          anyOf:
+          - additionalProperties:
+              type: number
+              format: double
+            type: object
+          - type: 'null'
+          description: For each budget in the conflict, the closest value that works with all else kept.
+      type: object
+      required:
+      - title
+      - status
+      - detail
+      description: Why a request or a job failed.
+    Quantization:
+      properties:
+        id:
+          type: string
+        state:
+          type: string
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+        progress:
+          type: number
+          description: From 0 to 1.
+          format: double
+        step:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: What a running job is doing.
+        created:
+          type: string
+          format: date-time
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/ProblemDetails'
+          - type: 'null'
+        result:
+          anyOf:
+          - $ref: '#/components/schemas/QuantizationResult'
+          - type: 'null'
+      type: object
+      required:
+      - id
+      - state
+      - progress
+      - created
+    QuantizationReport:
+      properties:
+        target:
+          type: string
+        objective:
+          type: string
+        status:
+          type: string
+          enum:
+          - optimal
+          - feasible
+          description: Whether the solver proved that no assignment has a better predicted objective.
+        gap:
+          type: number
+          description: How much better, relatively, the best assignment could still be.
+          format: double
+        original_bytes:
+          type: integer
+          format: int64
+        bytes:
+          type: integer
+          format: int64
+        size_ratio:
+          type: number
+          format: double
+        speedup:
+          type: number
+          format: double
+        speedup_measured:
+          type: boolean
+          description: Whether `speedup` was timed. Without a speed budget it is the latency model's figure.
+        predicted_speedup:
+          type: number
+          format: double
+        sqnr_db:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: The worst output on held-out samples. Absent if there were no samples to measure
+            it on.
+        outputs:
+          items:
+            $ref: '#/components/schemas/Output'
+          type: array
+        calibration_samples:
+          type: integer
+          default: 0
+          format: int64
+        held_out_samples:
+          type: integer
+          default: 0
+          format: int64
+        activation_bytes:
+          type: integer
+          description: The peak memory of live activations, for one sample.
+          default: 0
+          format: int64
+        layers:
+          items:
+            $ref: '#/components/schemas/Layer'
+          type: array
+        notes:
+          items:
+            type: string
+          type: array
+        tradeoff:
+          anyOf:
+          - $ref: '#/components/schemas/TradeoffReport'
+          - type: 'null'
+          description: Present if `explain` was set.
+        graph:
+          anyOf:
+          - $ref: '#/components/schemas/Graph'
+          - type: 'null'
+          description: Present if `explain` was set.
+      type: object
+      required:
+      - target
+      - objective
+      - status
+      - gap
+      - original_bytes
+      - bytes
+      - size_ratio
+      - speedup
+      - speedup_measured
+      - predicted_speedup
+      - sqnr_db
+    QuantizationRequest:
+      properties:
+        model:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        samples:
+          anyOf:
+          - type: string
+            pattern: ^[0-9a-f]{64}$
+          - type: 'null'
+          description: An .npz or .safetensors file, or a zip of a folder of them.
+        external_data:
+          additionalProperties:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          type: object
+          maxProperties: 10000
+          description: For a model with external data, the blob for each file name that it holds.
+        options:
+          $ref: '#/components/schemas/QuantizeOptions'
+        output_name:
+          type: string
+          maxLength: 60
+          pattern: ^[^/\\\x00]+\.[oO][nN][nN][xX]$
+          description: The name that the result will be saved under. One over 2 GB names its data file
+            after it.
+          default: model.onnx
+      additionalProperties: false
+      type: object
+      required:
+      - model
+      description: An ONNX model to quantize, as blobs.
+    QuantizationResult:
+      properties:
+        model:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        external_data:
+          additionalProperties:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          type: object
+          description: For a result over 2 GB, the files to save beside it.
+        report:
+          $ref: '#/components/schemas/QuantizationReport'
+      type: object
+      required:
+      - model
+      - report
+    QuantizeOptions:
+      properties:
+        target:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+        max_size:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'The largest result: a ratio of the original such as 0.3, or a size such as 6MB.'
+        min_speedup:
+          anyOf:
+          - type: number
+            maximum: 1000.0
+            exclusiveMinimum: 0.0
+            format: double
+          - type: 'null'
+          description: The least float time over quantized time.
+        min_sqnr:
+          anyOf:
+          - type: number
+            maximum: 200.0
+            minimum: -100.0
+            format: double
+          - type: 'null'
+          description: The least signal-to-noise ratio of the worst output, in dB.
+        max_activation_memory:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The most memory that live activations may take at once, such as 2MB.
+        objective:
+          anyOf:
+          - type: string
+            enum:
+            - fidelity
+            - size
+            - latency
+            - balanced
+          - type: 'null'
+          description: What to make best within the budgets. By default it follows from the budgets given.
+        pin:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
+            float.'
+        tie:
+          items:
+            type: string
+          type: array
+          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
+        work_limit:
+          type: number
+          maximum: 3600.0
+          exclusiveMinimum: 0.0
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
+          default: 60
+          format: double
+        profile:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A file from `quantsat profile`, to price speed with in place of the target's own
+            figures.
+        explain:
+          type: boolean
+          description: Add the trade-off curve and the constraint graph to the report. An HTML report
+            sets this.
+          default: false
+      additionalProperties: false
+      type: object
+      description: The demands on an ONNX model.
+    Read:
+      properties:
+        map:
+          type: string
+        domain:
+          items:
+            type: string
+          type: array
+          description: 'The size of each input of the map: a number or a symbol.'
+        condition:
+          type: string
+          description: The part of the domain where the element is read, as an integer set. Empty for
+            all of it.
+          default: ''
+      type: object
+      required:
+      - map
+      - domain
+      description: A map, with the work items that it applies to.
+    RegionJson:
+      properties:
+        blocks:
+          items:
+            $ref: '#/components/schemas/BlockJson'
+          type: array
+      additionalProperties: false
+      type: object
+      description: Blocks that belong to one op. The first is the entry.
+    RematerializeConstantsRequest:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        options:
+          $ref: '#/components/schemas/ConstantsOptions'
+      additionalProperties: false
+      type: object
+      required:
+      - module
+    RematerializeConstantsResponse:
+      properties:
+        module:
+          $ref: '#/components/schemas/ModuleJson'
+        report:
+          $ref: '#/components/schemas/ConstantsReport'
+      type: object
+      required:
+      - module
+      - report
+    ResourceJson:
+      properties:
+        data:
+          type: string
+        blob:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        alignment:
+          type: integer
+          maximum: 2147483648.0
+          minimum: 1.0
+          format: int64
+      additionalProperties: false
+      type: object
+      description: 'The bytes of a `dense_resource`: base64 in `data`, or a blob''s SHA-256 digest in
+        `blob`.'
+    Restriction:
+      properties:
+        name:
+          type: string
+        allowed:
+          additionalProperties:
+            items:
+              type: string
+            type: array
+          type: object
+          description: For each choice, the options that it may take.
+      additionalProperties: false
+      type: object
+      required:
+      - name
+      - allowed
+      description: One named demand that limits several choices.
+    Skipped:
+      properties:
+        location:
+          type: string
+        reason:
+          type: string
+      type: object
+      required:
+      - location
+      - reason
+      description: Something that a pass left alone.
+    Step:
+      properties:
+        function:
+          type: string
+        op:
+          type: string
+        location:
+          type: string
+        result:
+          type: string
+        read:
+          $ref: '#/components/schemas/Read'
+        operands:
+          items:
+            $ref: '#/components/schemas/OperandRead'
+          type: array
+      type: object
+      required:
+      - function
+      - op
+      - location
+      - result
+      - read
+      - operands
+      description: One map of one result, and the operand maps that follow from it.
+    StepReport:
+      properties:
+        changed:
+          type: boolean
+          description: Whether the module differs from the one that came in.
+          default: false
+        skipped:
+          items:
+            $ref: '#/components/schemas/Skipped'
+          type: array
+          description: What was left alone, and why.
+      additionalProperties: true
+      type: object
+      description: The report that the pass's own route gives.
+    Symbol:
+      properties:
+        function:
+          type: string
+        name:
+          type: string
+        kind:
+          type: string
+          enum:
+          - size
+          - layout
+          - product
+          - range
+          - data
+          - expression
+          - condition
+        description:
+          type: string
+        value:
+          type: string
+          description: The value that a `size` or `layout` symbol measures, or that a `data` symbol is
+            read from.
+          default: ''
+        definition:
+          type: string
+          description: The map of a `product` or `expression`, the set of a `condition`, or where `data`
+            is read.
+          default: ''
+        end:
+          type: string
+          description: A `range` or `data` symbol is at least 0 and less than this.
+          default: ''
+      type: object
+      required:
+      - function
+      - name
+      - kind
+      - description
+    TargetList:
+      properties:
+        targets:
+          items:
+            $ref: '#/components/schemas/TargetSummary'
+          type: array
+      type: object
+      required:
+      - targets
+    TargetSummary:
+      properties:
+        name:
+          type: string
+        description:
+          type: string
+      type: object
+      required:
+      - name
+      - description
+    Tradeoff:
+      properties:
+        id:
+          type: string
+        state:
+          type: string
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+        progress:
+          type: number
+          description: From 0 to 1.
+          format: double
+        step:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: What a running job is doing.
+        created:
+          type: string
+          format: date-time
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/ProblemDetails'
+          - type: 'null'
+        result:
+          anyOf:
+          - $ref: '#/components/schemas/TradeoffResult'
+          - type: 'null'
+      type: object
+      required:
+      - id
+      - state
+      - progress
+      - created
+    TradeoffPoint:
+      properties:
+        size_ratio:
+          type: number
+          format: double
+        speedup:
+          type: number
+          format: double
+        sqnr_db:
+          type: number
+          format: double
+      type: object
+      required:
+      - size_ratio
+      - speedup
+      - sqnr_db
+      description: The predicted figures of one assignment.
+    TradeoffReport:
+      properties:
+        target:
+          type: string
+        by_size:
+          items:
+            $ref: '#/components/schemas/TradeoffPoint'
+          type: array
+          description: The most faithful assignment at each of a series of size budgets.
+        by_speed:
+          items:
+            $ref: '#/components/schemas/TradeoffPoint'
+          type: array
+          description: The most faithful assignment at each of a series of speed budgets.
+      type: object
+      required:
+      - target
+      - by_size
+      - by_speed
+      description: What fidelity each size and each speed allows, from one analysis.
+    TradeoffRequest:
+      properties:
+        model:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        samples:
+          anyOf:
+          - type: string
+            pattern: ^[0-9a-f]{64}$
+          - type: 'null'
+          description: An .npz or .safetensors file, or a zip of a folder of them.
+        external_data:
+          additionalProperties:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          type: object
+          maxProperties: 10000
+          description: For a model with external data, the blob for each file name that it holds.
+        options:
+          $ref: '#/components/schemas/QuantizeOptions'
+      additionalProperties: false
+      type: object
+      required:
+      - model
+      description: An ONNX model to analyse, as blobs.
+    TradeoffResult:
+      properties:
+        report:
+          $ref: '#/components/schemas/TradeoffReport'
+      type: object
+      required:
+      - report
+    ValueJson:
+      properties:
+        id:
+          type: string
+          minLength: 1
+        type:
+          type: string
+        location:
+          type: string
+      additionalProperties: false
+      type: object
+      required:
+      - id
+      - type
+      description: 'A result or block argument: an id that is unique in its function, and an MLIR type.'
+    ValueMaps:
+      properties:
+        function:
+          type: string
+        value:
+          type: string
+        maps:
+          items:
+            type: string
+          type: array
+          description: Each distinct map, such as `(d0, d1) -> (d1, d0 floordiv 4)`.
+        reads:
+          items:
+            $ref: '#/components/schemas/Read'
+          type: array
+          description: Each map with its domain and condition. A map may apply under several.
+        offsets:
+          items:
+            type: string
+          type: array
+          description: For a memref with a strided layout, the linear offset that each of `maps` reaches.
+      type: object
+      required:
+      - function
+      - value
+      - maps
+      - reads
+      - offsets
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+  responses:
+    Status401:
+      description: Unauthorized
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status403:
+      description: Forbidden
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status408:
+      description: Request Timeout
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status413:
+      description: Request Entity Too Large
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status422:
+      description: Unprocessable Entity
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status429:
+      description: Too Many Requests
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status500:
+      description: Internal Server Error
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status503:
+      description: Service Unavailable
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status404:
+      description: Not Found
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status507:
+      description: Insufficient Storage
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+security:
+- bearer: []
+- {}

@@ -1,0 +1,5 @@
+"""`python -m quantsat`."""
+
+from quantsat.app.cli import main
+
+raise SystemExit(main())
