@@ -8,10 +8,10 @@ from quantsat.ir.formats.onnx import inline_functions
 from quantsat.solver.prepare.cleanup import (
     bypass_copies,
     drop_unused_resources,
-    merge_equal_weights,
     remove_dead_ops,
 )
 from quantsat.solver.prepare.constants import fold_constants
+from quantsat.solver.prepare.duplicates import merge_equal_weights
 from quantsat.solver.prepare.layers import simplify_layers
 
 

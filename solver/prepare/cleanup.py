@@ -1,22 +1,13 @@
 """Removing what a model does not need."""
 
-import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-
-import numpy as np
 
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats.onnx import data_type, known_value, main_block, operand
-from quantsat.ir.formats.onnx.model import CONSTANT, YIELD, domain_and_type
+from quantsat.ir.formats.onnx.model import YIELD, domain_and_type
 from quantsat.ir.formats.onnx.types import UNKNOWN
-from quantsat.ir.tensors import Array
-from quantsat.ir.types import FloatType, TensorType, element_type
-
-_MIN_MERGED_ELEMENTS = 4096  # Equal biases and scales stay apart, as runtimes' fusions expect.
-_GLANCE_BYTES = 256
+from quantsat.ir.types import TensorType
 
 
 def bypass_copies(module: Module) -> None:
@@ -55,32 +46,6 @@ def remove_dead_ops(module: Module) -> None:
             continue
         if not any(domain_and_type(nested)[0] for nested in op.walk()):
             op.erase()
-
-
-def merge_equal_weights(module: Module) -> None:
-    block = main_block(module)
-    weights: dict[Operation, Array] = {}
-    for op in block.walk():
-        if op.name == CONSTANT and isinstance(element_type(op.result.type), FloatType):
-            array = known_value(op.result, module)
-            if array is not None and array.size >= _MIN_MERGED_ELEMENTS:
-                weights[op] = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    # Most weights differ at a glance, and are then never read in full.
-    for alike in _repeats(weights, lambda op: (op.result.type, bytes(weights[op][:_GLANCE_BYTES]))):
-        for first, *others in _repeats(alike, lambda op: hashlib.sha256(weights[op].data).digest()):
-            if any(other.block is not first.block for other in others):
-                block.prepend(first.detach())
-            for other in others:
-                other.result.replace_uses(first.result)
-
-
-def _repeats(
-    ops: Iterable[Operation], key: Callable[[Operation], Hashable]
-) -> list[list[Operation]]:
-    groups = defaultdict(list)
-    for op in ops:
-        groups[key(op)].append(op)
-    return [group for group in groups.values() if len(group) > 1]
 
 
 def drop_unused_resources(module: Module) -> None:

@@ -10,7 +10,7 @@ from quantsat.ir.formats.onnx import constant, infer_types, known_value, main_bl
 from quantsat.ir.formats.onnx.evaluation import evaluate
 from quantsat.ir.formats.onnx.model import CONSTANT, NO_VALUE
 from quantsat.ir.tensors import Array, type_of
-from quantsat.ir.types import TensorType, bit_width, element_type
+from quantsat.ir.types import IntegerType, TensorType, bit_width, element_type
 
 _DEQUANTIZE = "onnx.DequantizeLinear"
 _FOLDED = frozenset(
@@ -34,6 +34,8 @@ def fold_constants(module: Module) -> None:
     """Only ops whose sizes are known are folded, and each round makes more sizes known."""
     for _ in range(_MAX_ROUNDS):
         ready, waiting = _constant_ops(module)
+        if not waiting and all(_is_integer(value) for op in ready for value in op.results):
+            return  # No weight is hidden, so spare the time that the evaluator takes to load.
         progress = False
         for expression in _expressions(ready):
             if _fold(expression, module):
@@ -129,6 +131,10 @@ def _is_stored(value: Value) -> bool:
     return op is not None and (
         op.name == NO_VALUE or (op.name == CONSTANT and op.attribute("value") is not None)
     )
+
+
+def _is_integer(value: Value) -> bool:
+    return isinstance(element_type(value.type), IntegerType)
 
 
 def _elements(value: Value) -> int:

@@ -12,6 +12,7 @@ from quantsat.ir.tensors import Array
 from quantsat.ir.types import TensorType
 
 _CONVOLUTIONS = ("onnx.Conv", "onnx.ConvTranspose")
+_AFFINE_OPS = ("onnx.Add", "onnx.BatchNormalization", "onnx.Div", "onnx.Mul", "onnx.Sub")
 _WEIGHT, _BIAS = 1, 2
 
 
@@ -103,6 +104,8 @@ def _absorb_user(layer: Operation, module: Module) -> bool:
 def _as_affine(
     op: Operation, input: Value, rank: int, channels: int, module: Module
 ) -> _Affine | None:
+    if op.name not in _AFFINE_OPS:
+        return None
     others = [_floats(value, module) for value in op.operands if value is not input]
     arrays = [array.astype(np.float64) for array in others if array is not None]
     if len(op.results) != 1 or len(arrays) != len(others) or not arrays:

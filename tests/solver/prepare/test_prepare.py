@@ -162,6 +162,23 @@ def test_equal_weights_are_stored_once_even_across_branches(b, tmp_path):
     assert prepared(b, tmp_path).ByteSize() // weight.nbytes == 2
 
 
+@pytest.mark.parametrize("head_first", [False, True])
+def test_a_table_that_an_exporter_stored_again_transposed_is_tied_again(b, tmp_path, head_first):
+    table = b.normal(128, 64)
+    almost = table.T.copy()
+    almost[-1, -1] += 1
+    head = b.stored(table.T) if head_first else table.T
+    rows = b.Gather(table, b.input("n", dtype=np.int64))
+    b.output(b.MatMul(rows, head), b.MatMul(rows, almost))
+    model = prepared(b, tmp_path)
+    assert model.ByteSize() // table.nbytes == 2
+    gather, transpose = (
+        next(node for node in model.graph.node if node.op_type == op_type)
+        for op_type in ("Gather", "Transpose")
+    )
+    assert gather.input[0] == transpose.input[0]
+
+
 LAYERS = {
     "Conv": lambda b, x: b.Conv(x, b.filters(6, 2, 3, 3), group=2),
     "Conv with bias": lambda b, x: b.Conv(x, b.filters(6, 4, 1, 1), b.normal(6)),
