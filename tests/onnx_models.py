@@ -81,13 +81,13 @@ class Builder:
         yield self.graph
         self.graph = outer
 
-    def feed(self, free=1):
-        """Random inputs, with `free` for each symbolic size and integers below 8."""
+    def feed(self, free=1, batch=None):
+        """Random inputs, with integers below 8. The size "n" is `batch`, and other names `free`."""
         stored = {tensor.name for tensor in self.model.graph.initializer}
-        feed = {}
+        feed, sizes = {}, {"n": batch or free}
         for value in self.model.graph.input:
             tensor = value.type.tensor_type
-            shape = [dim.dim_value or free for dim in tensor.shape.dim]
+            shape = [dim.dim_value or sizes.get(dim.dim_param, free) for dim in tensor.shape.dim]
             dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
             if value.name in stored:
                 continue
