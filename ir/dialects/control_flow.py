@@ -1,4 +1,4 @@
-"""Branches, and the order and dominance of the blocks that they join."""
+"""Branches, and the order of the blocks that they join."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -47,28 +47,3 @@ def definition_order(region: Region) -> list[Block]:
     if len(reachable) == len(region.blocks):
         return reachable
     return list(dict.fromkeys(reachable + reverse_postorder(reversed(region.blocks))))
-
-
-def dominator_tree(entry: Block) -> dict[Block, list[Block]]:
-    """The children of each reachable block, by the algorithm of Cooper, Harvey and Kennedy."""
-    order = reverse_postorder([entry])
-    position = {block: index for index, block in enumerate(order)}
-    # Latest first, so that a meeting point only ever climbs: a wide join stays linear.
-    predecessors: list[list[int]] = [[] for _ in order]
-    for index in reversed(range(len(order))):
-        for successor in successors(order[index]):
-            predecessors[position[successor]].append(index)
-    parents, changed = {0: 0}, True
-    while changed:
-        changed = False
-        for index in range(1, len(order)):
-            meeting, *others = [each for each in predecessors[index] if each in parents]
-            for other in others:
-                while meeting != other:
-                    meeting, other = min(meeting, other), parents[max(meeting, other)]
-            changed |= parents.get(index) != meeting
-            parents[index] = meeting
-    tree: dict[Block, list[Block]] = {block: [] for block in order}
-    for index in range(1, len(order)):
-        tree[order[parents[index]]].append(order[index])
-    return tree

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation, Value
-from quantsat.ir.dialects.control_flow import BRANCHES, definition_order, dominator_tree
+from quantsat.ir.dialects.control_flow import BRANCHES, definition_order
+from quantsat.ir.dialects.dominance import dominator_tree
 from quantsat.ir.dialects.functions import Symbols
 from quantsat.ir.verify.functions import check_reference
 from quantsat.ir.verify.rules import Rule

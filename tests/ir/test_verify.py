@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 from quantsat.ir.core import Block, Operation
-from quantsat.ir.dialects.control_flow import dominator_tree
+from quantsat.ir.dialects.dominance import dominator_tree
 from quantsat.ir.errors import InputError
 from tests.ir.shorthand import build
 
@@ -124,7 +124,7 @@ def test_a_call_does_not_see_out_of_its_module():
         build("func @g()\nbuiltin.module\n  func @f()\n    func.call {callee = @g}\n    my.end")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(200))
 def test_dominators_agree_with_networkx(seed):
     rng, blocks, graph = random.Random(seed), [Block() for _ in range(12)], nx.DiGraph()
     for block in blocks:

@@ -24,7 +24,8 @@ from quantsat.ir.passes.index_maps.symbols import SymbolTable
 from quantsat.ir.types import MemRefType
 
 MAX_MAP_LENGTH = 20_000
-MAX_CONDITION_LENGTH = 2_000
+MAX_SHORT_LENGTH = 1_000
+"""For a condition, and for a map once it has been abbreviated, so that reports stay small."""
 
 _WORKLOAD = "iree.executable.workload"
 _STORE = "iree.store_output"
@@ -39,7 +40,9 @@ class Analysis:
         self.symbols = SymbolTable(name, report.symbols)
         self.indexing = Indexing(self.symbols, options.simplify)
         self.accesses: dict[Value, dict[Hashable, Access]] = {}
+        self.abbreviations: set[int] = set()
         self.covered: set[Value] = set()
+        self.past_limit: set[Value] = set()  # Those with too many maps, and all that feeds them.
         self.everyone = Access((), ())  # All work items, for a map that does not depend on which.
 
     def run(self) -> None:
@@ -138,6 +141,8 @@ class Analysis:
             raise op.error("has no rule for index maps")
         for value in _captured(op):
             self._cover(op, value)
+        if not self.past_limit.isdisjoint(needed):
+            self.past_limit.update(op.operands)
         return [
             self._step(op, rule, result, access)
             for result in needed
@@ -146,8 +151,10 @@ class Analysis:
 
     def _step(self, op: Operation, rule: Rule, result: Value, access: Access) -> Step:
         reads = list(rule(self.indexing, op, access))
-        if any(each is not access and _overgrown(each) for _, each in reads):
-            reads = list(rule(self.indexing, op, self.symbols.abbreviate_index(access)))
+        if any(each is not access and self._is_overgrown(each) for _, each in reads):
+            short = self.symbols.abbreviate_index(access)
+            self.abbreviations.update(*[part.symbols for part in {*short.index} - {*access.index}])
+            reads = list(rule(self.indexing, op, short))
         operands = [
             OperandRead(value=operand.id, read=self._need(op, operand, each, access).read)
             for operand, each in reads
@@ -161,6 +168,14 @@ class Analysis:
             operands=operands,
         )
 
+    def _is_overgrown(self, access: Access) -> bool:
+        intact = all(self.abbreviations.isdisjoint(part.symbols) for part in access.index)
+        return len(access.read.map) > (MAX_MAP_LENGTH if intact else MAX_SHORT_LENGTH) or any(
+            abs(number) > LARGEST_NUMBER
+            for part in access.index
+            for number in (part.offset, *[factor for _, factor in part.terms[:1]])
+        )
+
     def _need(
         self, op: Operation, value: Value, access: Access, origin: Access | None = None
     ) -> Access:
@@ -170,12 +185,13 @@ class Analysis:
         if value not in self.covered:
             known = self.accesses.setdefault(value, {})
             known[access.key] = access
-            if len(known) > self.options.max_maps:
+            if len(known) > (1 if value in self.past_limit else self.options.max_maps):
+                self.past_limit.add(value)
                 self._cover(op, value)
         return access
 
     def _tidy(self, op: Operation, value: Value, access: Access) -> Access:
-        if len(access.read.condition) > MAX_CONDITION_LENGTH:
+        if len(access.read.condition) > MAX_SHORT_LENGTH:
             access = self.symbols.abbreviate_condition(access)
         if self.options.simplify and ONE in access.domain:
             # An input of size 1 is 0, so a map that has 0 in its place may be the identity.
@@ -233,14 +249,6 @@ class Analysis:
 
 def _ids(domain: Domain) -> list[Expression]:
     return [dimension(position, size.high) for position, size in enumerate(domain)]
-
-
-def _overgrown(access: Access) -> bool:
-    return len(access.read.map) > MAX_MAP_LENGTH or any(
-        abs(number) > LARGEST_NUMBER
-        for part in access.index
-        for number in (part.offset, *[factor for _, factor in part.terms[:1]])
-    )
 
 
 def _captured(op: Operation) -> Iterator[Value]:

@@ -119,7 +119,7 @@ def test_maps_agree_with_numpy_at_every_element(simplify):
 @both_ways
 def test_abbreviated_maps_and_conditions_agree_with_numpy_too(simplify, monkeypatch):
     monkeypatch.setattr(analysis, "MAX_MAP_LENGTH", 40)
-    monkeypatch.setattr(analysis, "MAX_CONDITION_LENGTH", 30)
+    monkeypatch.setattr(analysis, "MAX_SHORT_LENGTH", 30)
     reports = [assert_exact(traced_program(seed), simplify=simplify) for seed in range(60)]
     assert {"expression", "condition"} <= {s.kind for report in reports for s in report.symbols}
 
@@ -380,6 +380,17 @@ def test_past_the_limit_one_map_covers_the_tensor():
     report = analyze(text, max_maps=1)
     assert entry(report, "a").maps == ["(d0)[s0] -> (s0)"]
     assert reached(report, "a", (0,)) == set(np.ndindex(4))
+
+
+def test_maps_do_not_multiply_again_behind_a_value_that_is_past_the_limit():
+    lines = ["func @f(%0: tensor<99xf32>, %z: tensor<f32>) -> tensor<99xf32>"]
+    shift = "edge_padding_low = [1], edge_padding_high = [-1], interior_padding = [0]"
+    for n in range(20):
+        lines.append(f"%p{n} = stablehlo.pad %{n} %z {{{shift}}} : tensor<99xf32>")
+        lines.append(f"%{n + 1} = stablehlo.add %{n} %p{n} : tensor<99xf32>")
+    report = analyze("\n  ".join([*lines, "func.return %20"]), max_maps=4)
+    assert [len(entry(report, str(n)).maps) for n in range(21)] == [1] * 17 + [4, 3, 2, 1]
+    assert reached(report, "0", (50,)) == set(np.ndindex(99))
 
 
 def test_each_result_of_a_reduction_needs_all_its_inputs_and_what_its_body_captures():
