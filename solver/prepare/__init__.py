@@ -5,6 +5,7 @@ from contextlib import suppress
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import inline_functions
+from quantsat.ir.formats.onnx.model import update_signature
 from quantsat.solver.prepare.cleanup import (
     bypass_copies,
     drop_unused_resources,
@@ -28,3 +29,4 @@ def prepare(module: Module) -> None:
     merge_equal_weights(module)
     remove_dead_ops(module)
     drop_unused_resources(module)
+    update_signature(module)

@@ -5,7 +5,7 @@ import re
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats.onnx import data_type, known_value, main_block, operand
-from quantsat.ir.formats.onnx.model import YIELD, domain_and_type
+from quantsat.ir.formats.onnx.model import CONSTANT, YIELD, domain_and_type
 from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.types import TensorType
 
@@ -16,7 +16,8 @@ def bypass_copies(module: Module) -> None:
             _cast_to_known_type(op)
         elif op.name == "onnx.Identity" or _is_idle_dropout(op, module):
             source, copy = op.operands[0], op.results[0]
-            if source.type == UNKNOWN:
+            # The copy's type is the source's, plus whatever the model declares for it.
+            if source.producer and source.producer.name != CONSTANT and copy.type != UNKNOWN:
                 source.type = copy.type
             copy.replace_uses(source)
             op.erase()

@@ -94,7 +94,7 @@ def _absorb_user(layer: Operation, module: Module) -> bool:
         _store(layer, _BIAS, bias, module)
         layer.name = layer.name.replace("MatMul", "Gemm")
     layer.result.id = user.result.id
-    if layer.result.type == UNKNOWN:
+    if user.result.type != UNKNOWN:
         layer.result.type = user.result.type
     user.result.replace_uses(layer.result)
     user.erase()

@@ -67,6 +67,12 @@ def test_outputs_keep_their_names_when_they_become_one_value(b, ops):
     assert ops(y, b.Identity(y), b.Identity(x)) == {"Relu": 1, "Identity": 2}
 
 
+def test_an_output_keeps_its_declared_shape(b, tmp_path):
+    x = b.input("n", 8)
+    b.output(b.Identity(b.Reshape(x, b.Shape(x))), shape=["n", 8])
+    assert prepared(b, tmp_path).graph.output == b.graph.output
+
+
 def weight_norm(b):
     direction = b.stored(b.matrix(64, 64))
     return b.Mul(b.Div(direction, b.ReduceL2(direction, [0])), b.normal(1, 64))
