@@ -1,0 +1,90 @@
+"""A throwaway PostgreSQL and S3 server on loopback. `make backends` runs this file."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psycopg
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from tests.app.servers import free_port, wait_for
+
+
+@contextmanager
+def backends():
+    """Gives the environment variables that select them."""
+    with ExitStack() as stack:
+        yield _postgresql(stack) | _s3(stack)
+
+
+def _start(stack, command, folder, stop_signal, **how):
+    with (folder / "log").open("wb") as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, **how)
+    stack.callback(process.wait)
+    stack.callback(process.send_signal, stop_signal)
+
+
+def _postgresql(stack):
+    folder = Path(stack.enter_context(TemporaryDirectory()))
+    password, port = secrets.token_hex(8), free_port()
+    (folder / "password").write_text(password)
+    account = {}
+    if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+        account = {"user": "nobody"}
+        shutil.chown(folder, "nobody")
+    create = ["initdb", "-D", "data", "-U", "quantsat", "--pwfile=password", "--auth=scram-sha-256"]
+    subprocess.run(
+        [*create, "-E", "UTF8"], cwd=folder, check=True, stdout=subprocess.PIPE, **account
+    )
+    serve = ["postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+    _start(stack, serve, folder, signal.SIGINT, **account)
+    url = f"postgresql://quantsat:{password}@127.0.0.1:{port}/postgres"
+
+    def answers():
+        with suppress(psycopg.OperationalError), psycopg.connect(url):
+            return True
+
+    wait_for(answers, pause=0.2)
+    return {"QUANTSAT_DATABASE_URL": url}
+
+
+def _s3(stack):
+    folder = Path(stack.enter_context(TemporaryDirectory()))
+    secret = secrets.token_hex(8)
+    credentials = [{"accessKey": "quantsat", "secretKey": secret}]
+    identity = {"name": "quantsat", "credentials": credentials, "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    parts = ("master", "volume", "filer", "s3")
+    ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
+    serve = ["weed", "server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"]
+    serve += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1024"]
+    serve += [f"-{part}.localSocket={folder / part}.sock" for part in ("filer", "s3")]
+    _start(stack, serve + [f"-{k}={v}" for k, v in ports.items()], folder, signal.SIGKILL)
+    access = {
+        "AWS_ENDPOINT": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_ACCESS_KEY_ID": "quantsat",
+        "AWS_SECRET_ACCESS_KEY": secret,
+    }
+    store = S3Store("quantsat", config=access, retry_config={"max_retries": 0})
+
+    def stores():  # the first upload creates the bucket
+        with suppress(BaseError, FileNotFoundError):
+            return store.put("ready", b"ready")
+
+    wait_for(stores, pause=0.5)
+    return {"QUANTSAT_BLOB_URL": "s3://quantsat", **access}
+
+
+if __name__ == "__main__":
+    with backends() as variables, suppress(KeyboardInterrupt):
+        print(*(f"export {name}={value}" for name, value in variables.items()), sep="\n")
+        print("# Ctrl-C stops both servers and removes their data.", flush=True)
+        signal.pause()

@@ -1,0 +1,83 @@
+"""`--server` gives what a run in-process gives."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import quantsat
+from quantsat.app import client
+from tests.app.inputs import TABLE, write_model
+from tests.app.servers import ROOT, free_port
+
+
+def uploads(server):
+    return [event["path"] for event in server.events("request") if event["method"] == "PUT"]
+
+
+def test_a_pass_on_a_server_takes_a_local_target_file(cli, server):
+    Path("own.yaml").write_text("name: own\nextends: fxpmath\n")
+    cli("opt", ROOT / "examples/matmul.mlir", "-o", "matmul.json")
+    command = ["opt", "matmul.json", "--pass", "infer-quantized-types"]
+    command += ["--target", "own.yaml", "--report"]
+    assert cli(*command, "there.json", "--server", server.url) == cli(*command, "here.json")
+    assert Path("there.json").read_text() == Path("here.json").read_text()
+
+
+@pytest.mark.parametrize("budget", [150, 1])
+def test_answers_and_errors_are_the_same(cli, server, budget):
+    Path("table.json").write_text(json.dumps(TABLE | {"budgets": {"bytes": budget}}))
+    assert cli("assign", "table.json", "--server", server.url) == cli("assign", "table.json")
+
+
+def test_external_data_and_a_folder_of_samples_are_uploaded_once(cli, server, tmp_path):
+    model, samples = write_model(tmp_path, 6, save_as_external_data=True, location="weights.bin")
+    Path("folder").mkdir()
+    for index, sample in enumerate(np.load(samples)["x"]):
+        np.savez(f"folder/{index}.npz", x=sample)
+    command = ["quantize", model, "--samples", "folder", "-o", "out.onnx"]
+    here, expected = cli(*command), Path("out.onnx").read_bytes()
+    before = len(uploads(server))
+    for _ in range(2):
+        Path("out.onnx").unlink()
+        Path("folder/0.npz").touch()
+        assert cli(*command, "--server", server.url) == here
+        assert Path("out.onnx").read_bytes() == expected
+    assert len(uploads(server)) == before + 3
+
+
+def test_the_token_is_sent_and_its_lack_explained(cli, strict, reference, monkeypatch):
+    run = cli("quantize", reference.model, "-o", "out.onnx", "--server", strict.url)
+    assert (run.status, "QUANTSAT_TOKEN" in run.err) == (1, True)
+    monkeypatch.setenv("QUANTSAT_TOKEN", "second-secret")
+    assert quantsat.assign(TABLE, server=strict.url).status == "optimal"
+
+
+def test_passing_failures_are_tried_again():
+    statuses = [None, 503, 429, 200]
+
+    class Flaky(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            if status := statuses.pop(0):
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(b'{"status": "optimal", "picks": {}, "totals": {}, "gap": 0}')
+
+    with HTTPServer(("127.0.0.1", 0), Flaky) as flaky:
+        threading.Thread(target=flaky.serve_forever, args=(0.01,), daemon=True).start()
+        answer = quantsat.assign(TABLE, server=f"http://127.0.0.1:{flaky.server_port}")
+        flaky.shutdown()
+    assert (answer.status, statuses) == ("optimal", [])
+
+
+def test_a_server_that_never_answers_is_named(monkeypatch):
+    monkeypatch.setattr(client, "_FIRST_CONTACT_SECONDS", 0.3)
+    with pytest.raises(quantsat.ServiceError, match=r"cannot reach http://127\.0\.0\.1:"):
+        quantsat.assign(TABLE, server=f"http://user:secret@127.0.0.1:{free_port()}")
+    with pytest.raises(quantsat.InputError, match="such as http://localhost:8000"):
+        quantsat.assign(TABLE, server="localhost:8000")
