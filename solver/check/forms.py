@@ -163,7 +163,7 @@ class _Reader:
 
     def _integer_operator(self, op: Operation) -> Operator | None:
         domain, op_type = domain_and_type(op)
-        if domain not in ("", "com.microsoft") or not op.results:
+        if domain not in ("", "com.microsoft") or not (op.operands and op.results):
             return None
         if op_type == "MatMulNBits":
             return self._blocked_matmul(op)

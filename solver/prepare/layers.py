@@ -51,7 +51,9 @@ def _make_plain(gemm: Operation, module: Module) -> None:
             alpha = 1
     if (bias := _floats(operand(gemm, _BIAS), module)) is not None:
         weight = _floats(gemm.operands[_WEIGHT], module)
-        vector = None if weight is None else _per_channel(bias, 2, _channels(gemm, weight))
+        vector = None
+        if weight is not None and weight.ndim == 2:
+            vector = _per_channel(bias, 2, _channels(gemm, weight))
         if vector is not None or _is_unshared(gemm.operands[_BIAS]):
             plain = _times(bias if vector is None else vector, np.array(beta))
             if plain is not None and (beta != 1 or plain.shape != bias.shape):
