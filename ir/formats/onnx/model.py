@@ -40,6 +40,10 @@ UNREAD = "onnx.unread"  # a NodeProto, in hex, with the parts that have no MLIR 
 
 def main_function(module: Module) -> Operation:
     function = module.body.first
+    if (
+        function and function.name == "builtin.module" and not function.next
+    ):  # as MLIR's tools print
+        function = only_block(function, 0).first
     if function is None or function.next or function.attribute(OPSETS) is None:
         raise InputError(
             f"this program is not an ONNX model, which is one func.func with '{OPSETS}'"

@@ -27,6 +27,7 @@ from quantsat.ir.formats.onnx.building import constant, known_value, operand
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.types import NONE, UNKNOWN
+from quantsat.ir.formats.onnx.validation import find_schema
 from quantsat.ir.tensors import numpy_dtype
 from quantsat.ir.types import TensorType
 
@@ -44,6 +45,10 @@ def upgrade(module: Module, version: int) -> None:
             f"the model uses opset {current}; export it again with opset {OLDEST_OPSET} or later"
         )
     inline_functions(module)
+    ruled = {model.PREFIX + op_type for rules in RULES.values() for op_type in rules}
+    for op in module.walk():
+        if op.name in ruled and not find_schema(*model.domain_and_type(op), current):
+            raise op.error(f"does not exist in opset {current}")
     need_ranks = []
     for step, rules in RULES.items():
         if current < step <= version:

@@ -30,6 +30,9 @@ from tests.onnx_models import Builder, assert_same_results, declare, op_types, s
 ROUTES = {
     "direct": lambda module: module,
     "clone": clone,
+    "wrapped": lambda module: Module(
+        Block(ops=[Operation("builtin.module", regions=[Region([module.body])])]), module.resources
+    ),
     "json": lambda module: json.read(json.write(module)),
     "mlir": lambda module: mlir.read(mlir.write(module)),
 }
