@@ -49,7 +49,7 @@ def plan_buckets(sizes: list[int], scopes: list[Scope], most_cells: int) -> Iter
 
     while waiting:
         touched: set[int] = set()
-        quota = len(waiting) // 2 + 1
+        quota = len(waiting) // 4 + 1
         while queue and quota and not (touched and queue[0][0] > most_cells):
             count, variable = heapq.heappop(queue)
             if waiting.get(variable) != count:

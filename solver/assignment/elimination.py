@@ -40,9 +40,10 @@ class _Level:
         joint_lengths = result_lengths * self.widths
         joint_starts = starts_of(joint_lengths)
         term_counts = joint_lengths[self.bucket_of_input]
-        self.term_source = np.concatenate(cell_maps) + np.repeat(starts[self.inputs], term_counts)
-        """Each term adds one input cell to one joint cell."""
-        self.term_joint = ranges(joint_starts[self.bucket_of_input], term_counts)
+        sources = np.concatenate(cell_maps) + np.repeat(starts[self.inputs], term_counts)
+        self.term_source = sources.astype(np.int32)
+        """Each term adds one input cell to one joint cell. Terms take most of the memory."""
+        self.term_joint = ranges(joint_starts[self.bucket_of_input], term_counts).astype(np.int32)
 
         self._run_offsets = joint_starts - starts[self.results] * self.widths
         self._term_offsets = starts_of(term_counts) - joint_starts[self.bucket_of_input]
@@ -110,7 +111,7 @@ class Elimination:
         values = np.concatenate([cells, np.empty(self._result_cells)])
         joints: list[Floats] = []
         for level in self._levels:
-            joint = np.bincount(level.term_joint, values[level.term_source])
+            joint = np.bincount(level.term_joint, values.take(level.term_source))
             values[level.result_cells] = np.minimum.reduceat(joint, level.run_starts)
             joints.append(joint.astype(np.float64, copy=False))
         return Sweep(float(values[self._roots].sum()), values, joints)

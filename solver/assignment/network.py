@@ -27,12 +27,13 @@ class Network:
         sizes: list[int] = layout.counts(spanned)[: layout.choices].tolist()
         links = space.binding_links(objective)
         kept = np.concatenate([np.ones(layout.choices, dtype=np.bool_), links])
-        self._entries = np.flatnonzero(spanned & kept[layout.factor_of])
+        self.entries = np.flatnonzero(spanned & kept[layout.factor_of])
+        """The entries that have cells. The others are dead, or cost nothing."""
         self._factors = int(kept.sum())
 
         scopes: list[Scope] = [(choice,) for choice in range(layout.choices)]
         scopes += zip(layout.first[links].tolist(), layout.second[links].tolist(), strict=True)
-        penalties = [np.where(space.alive[self._entries], 0, np.inf)]
+        penalties = [np.where(space.alive[self.entries], 0, np.inf)]
         self.other_rows: list[Row] = []
         """The rows that no table enforces."""
         for row in space.rows:
@@ -46,21 +47,22 @@ class Network:
         open_scopes = [tuple([v for v in scope if sizes[v] > 1]) for scope in scopes]
         most_cells = int(np.clip(_TOTAL_CELLS // (layout.choices + 1), *_BUCKET_CELLS))
         self._elimination = Elimination(sizes, open_scopes, most_cells)
-        self.size = self._elimination.terms + layout.entries
+        self.size = self._elimination.terms + 4 * len(self.entries)
 
     def sweep(self, weights: Floats) -> Sweep:
+        """Find the least total, given a weight for each of `entries`."""
         cells = self._penalty.copy()
-        cells[: len(self._entries)] += weights[self._entries]
+        cells[: len(self.entries)] += weights
         return self._elimination.sweep(cells)
 
     def cheapest(self, sweep: Sweep) -> Indices:
-        """The entries of a cheapest pick. Where a bucket was split, they may disagree."""
-        return self._entries[self._elimination.best_cells(sweep)[: self._factors]]
+        """A cheapest pick, as positions in `entries`. After a split bucket, they may clash."""
+        return self._elimination.best_cells(sweep)[: self._factors]
 
     def regrets(self, sweep: Sweep) -> Floats:
         """For each entry, the least by which a pick that has it is dearer than the cheapest."""
         regrets = np.where(self._alive, 0, np.inf)
-        regrets[self._entries] = self._elimination.regrets(sweep)[: len(self._entries)]
+        regrets[self.entries] = self._elimination.regrets(sweep)[: len(self.entries)]
         pairs = regrets[self._layout.options :]
         for options in self._layout.first_option, self._layout.second_option:
             np.maximum(pairs, regrets[options], out=pairs)

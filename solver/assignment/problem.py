@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from pydantic import Field
+from pydantic.dataclasses import dataclass
 
 from quantsat.ir.passes.contract import Options, Record
 
@@ -12,7 +13,9 @@ LARGEST_COST = 1e100
 Cost = Annotated[float, Field(ge=-LARGEST_COST, le=LARGEST_COST)]
 
 
-class Option(Options):
+# A table may hold millions of options and pairs, and slots take a fraction of a model's memory.
+@dataclass(slots=True, kw_only=True, config=Options.model_config)
+class Option:
     """One way to make a choice."""
 
     name: str
@@ -27,7 +30,8 @@ class Choice(Options):
     options: list[Option] = Field(min_length=1)
 
 
-class Pair(Options):
+@dataclass(slots=True, kw_only=True, config=Options.model_config)
+class Pair:
     """What follows from picking an option of each of a link's two choices."""
 
     first: str

@@ -87,6 +87,7 @@ class _Pricing:
         self._values[0, objective.entries] = objective.above_least(space.alive).values
         for values, row in zip(self._values[1:], budgets, strict=True):
             values[row.entries] = row.values / row.limit
+        self._values = self._values.take(self._network.entries, axis=1)
 
     def at(self, prices: Floats) -> _Cut:
         self._work.spend_on_elements(self._network.size)
@@ -94,7 +95,8 @@ class _Pricing:
         sweep = self._network.sweep((self._values * prices[:, None]).sum(axis=0))
         pick = self._network.cheapest(sweep)
         bound = sweep.least * (1 - ROUNDING) - math.fsum(prices[1:]) * (1 + ROUNDING)
-        return _Cut(sweep, bound, pick, self._values[:, pick].sum(axis=1) - self._limits)
+        totals = self._values.take(pick, axis=1).sum(axis=1) - self._limits
+        return _Cut(sweep, bound, self._network.entries[pick], totals)
 
     def bounds(self, cut: _Cut) -> Floats:
         floor = self._floor - abs(self._floor) * ROUNDING

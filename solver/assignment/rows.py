@@ -70,13 +70,12 @@ class Cost:
         self.whole = scale is not None
         self._scale = scale or 1
         self._values = np.rint(written * self._scale) if self.whole else written
-        self._cancelling = -float(self._values[self._values < 0].sum())
 
     def row(self, factors: Indices | None = None) -> Row:
         """The sum over these factors, or over all."""
         layout = self._layout
         if factors is None:
-            factors = np.unique(layout.factor_of[self._entries])
+            factors = np.flatnonzero(np.bincount(layout.factor_of[self._entries]))
         lengths = layout.lengths[factors]
         entries = ranges(layout.starts[factors], lengths)
         at = np.searchsorted(self._entries, entries).clip(max=len(self._entries) - 1)
@@ -88,7 +87,7 @@ class Cost:
         if not self.whole:
             return written + abs(written) * _LIMIT_ROUNDING
         exact = Fraction(written) * self._scale
-        rounding = min((abs(exact) + self._cancelling) * _LIMIT_ROUNDING, 0.5)
+        rounding = min(abs(exact) * _LIMIT_ROUNDING, 0.5)
         return float(math.floor(exact + Fraction(rounding)))
 
     def written(self, total: float) -> float:
@@ -113,7 +112,8 @@ def _decimal_scale(values: Floats) -> int | None:
     """The least power of ten that makes every value whole and keeps every sum exact."""
     magnitude = np.abs(values).sum()
     for scale in (10**digits for digits in range(_MOST_DECIMALS + 1)):
-        if magnitude * scale >= 2**52:
+        # A fraction needs digits to spare, or the rounding of a limit would reach its last one.
+        if magnitude * scale >= (2**53 if scale == 1 else 2**46):
             break
         if np.array_equal(np.rint(values * scale) / scale, values):
             return int(scale)

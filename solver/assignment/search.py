@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quantsat.solver.assignment.cpsat import decide
-from quantsat.solver.assignment.layout import Indices, Layout, Mask
+from quantsat.solver.assignment.layout import Floats, Indices, Layout, Mask
 from quantsat.solver.assignment.relaxation import Relaxation, relax
 from quantsat.solver.assignment.rows import NO_ROW, Cost, Row
 from quantsat.solver.assignment.space import Space, narrow
@@ -22,6 +22,9 @@ from quantsat.solver.assignment.work import Work
 _FIRST_CORE_EXTRAS = 16
 _CORE_GROWTH = 3
 _MOST_DISPUTED = 100
+_ANY_GAP = 1e9
+# The range of relative precision to which a relaxation is solved.
+_FINEST, _COARSEST = 1e-7, 1e-3
 
 
 @dataclass(frozen=True)
@@ -59,42 +62,39 @@ def search(table: Table, demands: Iterable[Demand], goal: Goal | None, work: Wor
     if space is None:
         return Result(None, math.inf)
     if goal is not None:
-        return _Search(space, goal.row, goal.cost, goal.gap, work).run()
+        return _Search(space, goal.row, goal, work).run()
     # Minimizing one budget's total is the quickest way to meet it, and needs no price for it.
     objective = max(space.rows, key=lambda row: len(row.entries), default=NO_ROW)
     space = replace(space, rows=[row for row in space.rows if row is not objective])
-    return _Search(space, objective, None, 1, work).run()
+    return _Search(space, objective, None, work).run()
 
 
 class _Search:
-    def __init__(
-        self, space: Space, objective: Row, cost: Cost | None, gap: float, work: Work
-    ) -> None:
-        self._space, self._cost, self._work = space, cost, work
+    def __init__(self, space: Space, objective: Row, goal: Goal | None, work: Work) -> None:
+        self._space, self._goal, self._work = space, goal, work
         self._layout = space.layout
-        self._gap = gap
-        self._precision = min(max(gap / 100, 1e-7), 1e-4)
+        self._gap = goal.gap if goal else _ANY_GAP
         most = math.nextafter(math.fsum(objective.most(space.alive).tolist()), math.inf)
         self._objective = replace(objective, limit=min(objective.limit, most))
         """Its limit is what a pick must reach to be of any further use."""
         self._picked: Indices | None = None
 
     def run(self) -> Result:
-        root = relax(self._space, self._objective, self._precision, self._work)
+        precision = min(max(self._gap / 10, _FINEST), _COARSEST)
+        root = relax(self._space, self._objective, precision, self._work.share(0.5))
         if root is None:
             return Result(None, math.inf)
         options = self._layout.options
         bound = float(root.bounds.min()) if options else 0
-        guide = self._settle_ties(root) if bound <= self._objective.limit else root
+        guide = self._focus(root) if bound <= self._objective.limit else root
         core = _mixed_options(self._layout, guide)
         extras = _FIRST_CORE_EXTRAS if len(guide.mix) > 1 else 0
 
         while bound <= self._objective.limit and not self._work.exhausted:
             useful = root.bounds <= self._objective.limit
-            outside = np.flatnonzero(useful[:options] & ~core)
-            core[outside[np.argsort(guide.bounds[outside], kind="stable")[:extras]]] = True
+            _add_best(core, guide.bounds, extras)
             entries = useful & self._layout.spanned_by(core)
-            last = extras >= len(outside)
+            last = np.array_equal(entries, useful)
             inside = self._solve(entries, self._work if last else self._work.share(0.25))
             bound = max(bound, min(inside, float(root.bounds[~entries].min(initial=math.inf))))
             guide, extras = root, max(extras * _CORE_GROWTH, _FIRST_CORE_EXTRAS)
@@ -114,35 +114,43 @@ class _Search:
         if outcome.picked is not None:
             self._picked = outcome.picked
             limit = -math.inf
-            if self._cost is not None:
-                limit = self._cost.better_than(objective.total(outcome.picked), self._gap)
+            if self._goal is not None:
+                limit = self._goal.cost.better_than(objective.total(outcome.picked), self._gap)
             self._objective = replace(objective, limit=limit)
         return min(bound, outcome.bound)
 
-    def _settle_ties(self, guide: Relaxation) -> Relaxation:
+    def _focus(self, guide: Relaxation) -> Relaxation:
         """Find a mix whose picks nearly agree, so that the first core is small.
 
-        Where many choices have the same costs, the picks of the best mix can differ everywhere.
-        Handing a stretch of those choices to the largest share, and relaxing again, shrinks that.
+        Each step relaxes again, more finely, over the mixed options and the next best. Where many
+        choices cost the same that does not help, and a stretch of them goes to the largest share.
         """
-        layout, space = self._layout, self._space
-        while len(guide.mix) > 1 and not self._work.exhausted:
-            mixed = layout.spanned_by(_mixed_options(layout, guide))
-            disputed = np.flatnonzero(layout.counts(mixed)[: layout.choices] > 1)
-            share, pick = guide.mix[0]
-            settled = disputed[: int(0.8 * share * len(disputed))]
-            if len(disputed) <= _MOST_DISPUTED or len(settled) == 0:
+        layout, work, refined = self._layout, self._work.share(0.5), False
+        choice_of = layout.factor_of[: layout.options]
+        while len(guide.mix) > 1 and not work.exhausted:
+            options = _mixed_options(layout, guide)
+            disputed = np.flatnonzero(np.bincount(choice_of[options]) > 1)
+            if len(disputed) <= _MOST_DISPUTED:
                 break
-            alive = space.alive & ~np.isin(layout.factor_of, settled)
-            alive[pick[settled]] = True
-            narrowed = narrow(layout, alive, space.rows)
-            if narrowed is None:
+            _add_best(options, guide.bounds, len(disputed))
+            if refined:
+                share, pick = guide.mix[0]
+                settled = disputed[: int(0.8 * share * len(disputed)) + 1]
+                options[np.isin(choice_of, settled)] = False
+                options[pick[settled]] = True
+            entries = layout.spanned_by(options) & np.isfinite(guide.bounds)
+            space = narrow(layout, entries, self._space.rows)
+            closer = space and relax(space, self._objective, _FINEST, work)
+            if not isinstance(closer, Relaxation):
                 break
-            closer = relax(narrowed, self._objective, self._precision, self._work)
-            if closer is None:
-                break
-            space, guide = narrowed, closer
+            guide, refined = closer, True
         return guide
+
+
+def _add_best(options: Mask, bounds: Floats, count: int) -> None:
+    """Add the options with the best bounds."""
+    outside = np.flatnonzero(~options)
+    options[outside[np.argsort(bounds[outside], kind="stable")[:count]]] = True
 
 
 def _mixed_options(layout: Layout, relaxation: Relaxation) -> Mask:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # About how many array elements a vectorized step gets through in a second.
-_ELEMENTS_PER_UNIT = 1e8
+_ELEMENTS_PER_UNIT = 2e8
 
 
 @dataclass
