@@ -138,16 +138,18 @@ def allocated_megabytes(run: Run) -> float:
 def service(home: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("QUANTSAT_")}
     with (
         subprocess.Popen(
             [TOOLS / "quantsat", "serve", "--port", str(port)],
-            env=os.environ | {"QUANTSAT_HOME": str(home)},
+            env=environment | {"QUANTSAT_HOME": str(home)},
             stderr=subprocess.DEVNULL,
         ) as server,
         httpx.Client(
             base_url=f"http://127.0.0.1:{port}",
             headers={"content-type": "application/json"},
             timeout=None,
+            trust_env=False,
         ) as client,
     ):
         try:
@@ -177,6 +179,8 @@ def ms(seconds: float) -> str:
 
 def peers(options: argparse.Namespace, folder: Path) -> None:
     """HAL canonicalization, start to finish. A ratio is the peer's time over quantsat's."""
+    for tool in "iree-opt", "xdsl-opt":
+        subprocess.run([TOOLS / tool, "-o", os.devnull], input=b"", check=True)
     header("Shape", "Ops", "iree-opt", "Request", "Ratio", "quantsat opt", "Ratio")
     with service(folder) as (client, _):
         for shape, ops in product(options.shapes, options.sizes):
@@ -186,7 +190,7 @@ def peers(options: argparse.Namespace, folder: Path) -> None:
                 lambda c=case: c.request(client),
                 case.cli,
             ]
-            peer, *own = medians(runs, options.repeats, pause=0.1)
+            peer, *own = medians(runs, options.repeats, pause=0.2)
             cells = [cell for seconds in own for cell in (ms(seconds), f"{peer / seconds:.2f}")]
             row(shape, f"{ops:,}", ms(peer), *cells)
     print()
@@ -242,6 +246,12 @@ def scaling(options: argparse.Namespace, folder: Path) -> None:
 TABLES = {table.__name__: table for table in (peers, interfaces, scaling)}
 
 
+def keep_bytecode(folder: Path) -> None:
+    """Let every command, the peers too, start from compiled modules as it does once installed."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
@@ -259,6 +269,7 @@ def main() -> None:
     for name in options.tables or TABLES:
         print(f"\n## {name}\n\n{TABLES[name].__doc__}\n")
         with tempfile.TemporaryDirectory() as folder:
+            keep_bytecode(Path(folder))
             TABLES[name](options, Path(folder))
 
 

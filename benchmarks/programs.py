@@ -176,6 +176,8 @@ def real_iree(ops: int, stage: str) -> str:
 
 @cache
 def _compiled(stage: str) -> str:
+    if stage == "stablehlo":
+        return mlir.write(mlir.read(STABLEHLO.read_text()))
     flags = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=vmvx"]
     flags += [f"--compile-to={stage}", "--mlir-print-op-generic", "--mlir-print-debuginfo"]
     command = [find_tool("iree-compile"), STABLEHLO.name, *flags]
@@ -192,7 +194,7 @@ class Task(NamedTuple):
 TASKS = {
     "hal-canonicalize": Task(hal, "hal"),
     "memref-calling-convention": Task(calls, "abi"),
-    "index-maps": Task(layouts, "start"),
+    "index-maps": Task(layouts, "stablehlo"),
     "rematerialize-constants": Task(regions, "dispatch-creation"),
     "infer-quantized-types": Task(statistics, None),
     "parse": Task(hal, "stream"),

@@ -21,6 +21,9 @@ CONSTANTS = frozenset({"arith.constant", "stablehlo.constant", "onnx.Constant"})
 MAX_NESTING = 24
 """How deep regions may nest. Code may recurse over regions, but never along chains of ops."""
 
+# An op with more keeps an index of them, or else replacing each in turn would take quadratic time.
+_FEW_OPERANDS = 64
+
 
 class Value:
     """An op's result or a block's argument. A new value has no id until `name_values` runs."""
@@ -44,25 +47,14 @@ class Value:
 
     def uses(self) -> list[tuple[Operation, int]]:
         """Each user, with the position at which it takes this value."""
-        return [
-            (user, index)
-            for user in self.users
-            for index, operand in enumerate(user.operands)
-            if operand is self
-        ]
+        return [(user, index) for user in self.users for index in user._positions_of(self)]
 
     def replace_uses(self, replacement: Value) -> None:
-        for user, index in self.uses():
-            user.set_operand(index, replacement)
-
-    def _add_user(self, user: Operation) -> None:
-        self.users[user] = self.users.get(user, 0) + 1
-
-    def _drop_user(self, user: Operation) -> None:
-        if self.users[user] == 1:
-            del self.users[user]
-        else:
-            self.users[user] -= 1
+        users, self.users = self.users, {}
+        for user, count in users.items():
+            for index in user._positions_of(self):
+                user._store(index, replacement)
+            replacement.users[user] = replacement.users.get(user, 0) + count
 
 
 class Operation:
@@ -72,6 +64,7 @@ class Operation:
     """
 
     __slots__ = (
+        "_positions",
         "attributes",
         "block",
         "line",
@@ -110,8 +103,9 @@ class Operation:
         self.block: Block | None = None
         self.previous: Operation | None = None
         self.next: Operation | None = None
+        self._positions: dict[Value, set[int]] | None = None
         for operand in self.operands:
-            operand._add_user(self)
+            operand.users[self] = operand.users.get(self, 0) + 1
         for result in results:
             result.owner = self
         for region in regions:
@@ -168,16 +162,20 @@ class Operation:
         (self.properties if name in self.properties else self.attributes)[name] = text
 
     def set_operand(self, index: int, value: Value) -> None:
-        self.operands[index]._drop_user(self)
-        self.operands[index] = value
-        value._add_user(self)
+        old = self.operands[index].users
+        if count := old[self] - 1:
+            old[self] = count
+        else:
+            del old[self]
+        self._store(index, value)
+        value.users[self] = value.users.get(self, 0) + 1
 
     def set_operands(self, values: Iterable[Value]) -> None:
-        old, self.operands = self.operands, list(values)
+        old, self.operands, self._positions = self.operands, list(values), None
         for operand in old:
-            operand._drop_user(self)
+            operand.users.pop(self, None)
         for operand in self.operands:
-            operand._add_user(self)
+            operand.users[self] = operand.users.get(self, 0) + 1
 
     def insert_before(self, op: Operation) -> Operation:
         """Put the detached `op` just before this one, and return it."""
@@ -205,9 +203,12 @@ class Operation:
 
     def erase(self) -> None:
         """Remove this op and all that it holds. An erased op has no block."""
-        for nested in list(self.walk()):
-            nested.set_operands(())
-            nested.detach()
+        for region in self.regions:
+            for block in region.blocks:
+                for nested in block:
+                    nested.erase()
+        self.set_operands(())
+        self.detach()
 
     def walk(self) -> Iterator[Operation]:
         """This op, then every op nested in it, in program order."""
@@ -215,6 +216,23 @@ class Operation:
         for region in self.regions:
             for block in region.blocks:
                 yield from block.walk()
+
+    def _positions_of(self, value: Value) -> list[int]:
+        operands = self.operands
+        if len(operands) <= _FEW_OPERANDS:
+            return [index for index, operand in enumerate(operands) if operand is value]
+        if self._positions is None:
+            self._positions = {}
+            for index, operand in enumerate(operands):
+                self._store(index, operand)
+        return sorted(self._positions[value])
+
+    def _store(self, index: int, value: Value) -> None:
+        if self._positions is not None:
+            index %= len(self.operands)
+            self._positions.get(self.operands[index], set()).discard(index)
+            self._positions.setdefault(value, set()).add(index)
+        self.operands[index] = value
 
 
 class Block:

@@ -14,7 +14,11 @@ BARE_NAME = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 INTEGER = r"-?(?:0x[0-9a-fA-F]{1,1000}+|[0-9]{1,1000}+)"
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
-_PUNCTUATION = re.compile(rf'{STRING}|->|<=|[][(){{}}<>"]')
+_PLAIN = rf'(?:[^][(){{}}<>"-]++|{STRING}|->?|<=)*+'
+# It steps over each innermost group, which leaves few brackets for Python to match.
+_NEXT_BRACKET = re.compile(
+    rf"{_PLAIN}(?:(?:\({_PLAIN}\)|<{_PLAIN}>|\[{_PLAIN}\]){_PLAIN})*+(.)", re.DOTALL
+)
 _OPENER_OR_SEPARATOR = re.compile(rf"{STRING_OR_REST}|[(\[{{<,:]")
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
@@ -34,23 +38,22 @@ def excerpt(text: str) -> str:
 
 def group_end(text: str, start: int, max_depth: float = MAX_BRACKET_DEPTH) -> int:
     """The offset just past the bracket that closes the one at `start`."""
-    expected: list[str] = []
-    for match in _PUNCTUATION.finditer(text, start):
-        token = match[0]
-        if token in _CLOSERS:
-            expected.append(_CLOSERS[token])
-            if len(expected) > max_depth:
-                raise LimitError(f"brackets nest more than {max_depth} deep")
-        elif expected and token == expected[-1]:
+    expected, position = [_CLOSERS[text[start]]], start + 1
+    while match := _NEXT_BRACKET.match(text, position):
+        token, position = match[1], match.end()
+        if token == expected[-1]:
             expected.pop()
             if not expected:
-                return match.end()
+                return position
+        elif token in _CLOSERS:
+            expected.append(_CLOSERS[token])
+            if len(expected) >= max_depth:
+                raise LimitError(f"brackets nest more than {max_depth} deep")
         elif token == '"':
-            raise ParseError("this string is never closed", match.start())
-        elif len(token) == 1 and not text.startswith(">=", match.start()):
-            wanted = f"'{expected[-1]}'" if expected else "an opening bracket"
-            raise ParseError(f"expected {wanted}, found '{token}'", match.start())
-    raise ParseError(f"this '{text[start : start + 1]}' is never closed", start)
+            raise ParseError("this string is never closed", position - 1)
+        elif not text.startswith(">=", position - 1):
+            raise ParseError(f"expected '{expected[-1]}', found '{token}'", position - 1)
+    raise ParseError(f"this '{text[start]}' is never closed", start)
 
 
 def split(text: str, separator: str = ",") -> list[str]:

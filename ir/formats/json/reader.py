@@ -6,6 +6,7 @@ from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
 
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import (
     FUNCTIONS,
     Block,
@@ -31,6 +32,7 @@ BlobResolver = Callable[[str], bytes | memoryview]
 """Gives the bytes that have a SHA-256 digest, or raises a `QuantsatError`."""
 
 
+@collector_paused()
 def read(text: str | bytes, resolve: BlobResolver | None = None) -> Module:
     try:
         data = _adapter().validate_json(text)
@@ -39,6 +41,7 @@ def read(text: str | bytes, resolve: BlobResolver | None = None) -> Module:
     return from_wire(data, resolve)
 
 
+@collector_paused()
 def from_wire(data: ModuleJson, resolve: BlobResolver | None = None) -> Module:
     """Build the module from data that has the wire types' shape. It is not yet verified."""
     if (version := data.get("version", VERSION)) != VERSION:

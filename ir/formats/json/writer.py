@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pydantic_core import to_json
 
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Block, Module, Operation, Region, Resource, Value
 from quantsat.ir.formats.json.schema import (
     VERSION,
@@ -22,6 +23,7 @@ def write(module: Module) -> bytes:
     return to_json(to_wire(module))
 
 
+@collector_paused()
 def to_wire(module: Module) -> ModuleJson:
     name_values(module, label_entries=False)
     data: ModuleJson = {"version": VERSION, "ops": [_operation(op) for op in module.body]}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from quantsat.ir.attributes import UNIT
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import FUNCTIONS, MAX_NESTING, Block, Module, Operation, Region, Value
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.ir.formats.mlir.aliases import Aliases
@@ -47,6 +48,7 @@ class _CustomAssemblyError(InputError):
     pass
 
 
+@collector_paused()
 def read(text: str) -> Module:
     """Read generic form, or custom assembly if the extra `mlir` is installed. Does not verify."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from quantsat.ir.attributes import dict_attribute
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Block, Module, Operation, Region, Value
 from quantsat.ir.formats.mlir.locations import spell_location
 from quantsat.ir.formats.mlir.resources import spell_resources
@@ -16,6 +17,7 @@ from quantsat.ir.types import FunctionType
 _IS_NAME = re.compile(SUFFIX_NAME).fullmatch
 
 
+@collector_paused()
 def write(module: Module) -> str:
     name_values(module, label_entries=False)
     writer = _Writer(located=any(op.location is not None for op in module.walk()))

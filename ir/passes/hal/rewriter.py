@@ -30,6 +30,7 @@ class HalRewriter(Rewriter):
         self.integers: dict[Value, int] = {}
         """The value of each integer constant that the driver has reached, read as signed."""
         self.spans: dict[Value, Span] = {}
+        self._hoisted: set[Operation] = set()
         self._pools: dict[Block, tuple[Block, dict[Hashable, Operation]]] = {}
 
     def pool(self, block: Block) -> tuple[Block, dict[Hashable, Operation]]:
@@ -48,7 +49,8 @@ class HalRewriter(Rewriter):
 
     def hoist(self, constant: Operation, entry: Block) -> None:
         """Put a constant where it dominates every op that shares `entry`."""
-        if constant is not entry.first:
+        if constant not in self._hoisted:
+            self._hoisted.add(constant)
             if constant.block:
                 self.note_edit(constant.block)
                 constant.detach()
