@@ -48,6 +48,7 @@ def _shaped(
 
 RULES: dict[str, Rule] = {
     **{name: op_rule([ANY] * arity, [ANY], _elementwise) for name, arity in STABLEHLO.items()},
+    "stablehlo.bitcast_convert": op_rule([ANY], [ANY]),
     "stablehlo.reshape": op_rule([ANY], [ANY], _reshape),
     "stablehlo.transpose": _shaped(1, stablehlo.permutation),
     "stablehlo.broadcast": _shaped(1, stablehlo.broadcast_dimensions),

@@ -72,6 +72,14 @@ def _stretched(access: Access, shape: tuple[int | None, ...], axes: list[int]) -
     return access.at(ZERO if size == 1 else access.index[axis] for size, axis in pairs)
 
 
+@_maps("stablehlo.bitcast_convert")
+def _bitcast(indexing: Indexing, op: Operation, access: Access) -> Reads:
+    """Where the widths differ, the narrower side has one more dimension, for the parts."""
+    (operand,), rank = op.operands, len(ranked_shape(op, op.operands[0]))
+    parts = [_summed(indexing, op, axis) for axis in range(len(access.index), rank)]
+    yield operand, access.at([*access.index[:rank], *parts])
+
+
 @_maps("stablehlo.broadcast", "stablehlo.broadcast_in_dim")
 def _broadcast(_: Indexing, op: Operation, access: Access) -> Reads:
     (operand,) = op.operands

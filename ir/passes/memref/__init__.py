@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation, Value
-from quantsat.ir.dialects.control_flow import BRANCHES, edges, first_passed
-from quantsat.ir.dialects.functions import body, function_name, signature
+from quantsat.ir.dialects.control_flow import BRANCHES, first_passed
+from quantsat.ir.dialects.functions import Symbols, body, function_name, signature
 from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
 from quantsat.ir.passes.memref.boxes import box, box_type, boxed_signature, unbox
+from quantsat.ir.passes.memref.fixed import fixed_blocks, fixed_names
 from quantsat.ir.passes.memref.reuse import reusable_boxes
 from quantsat.ir.types import FunctionType, MemRefType, Type
 
-_CALLS = CALLS | {"func.call_indirect"}
-_PASS_FUNCTIONS_ON = FUNCTIONS | _CALLS | RETURNS | BRANCHES | {"func.constant", "arith.select"}
+_CAST = "builtin.unrealized_conversion_cast"
 
 
 class MemrefOptions(Options):
@@ -36,28 +36,32 @@ def convert(module: Module, _: MemrefOptions) -> MemrefReport:
 class _Conversion:
     def __init__(self, module: Module) -> None:
         self.ops = list(module.walk())
-        self.report = MemrefReport()
+        self.report, self.symbols = MemrefReport(), Symbols()
+        self.fixed_blocks, self.fixed_names = fixed_blocks(self.ops), fixed_names(self.ops)
+        self.signatures: dict[Operation | None, FunctionType] = {}
         self.boxes = reusable_boxes(self.ops)
         """The box of each value that has one wherever the value is in scope."""
         self.local_boxes: dict[tuple[Block | None, Value], Value] = {}
         self.received: dict[Value, Value] = {}
         """Each argument or call result that became a box, by the value read out of it."""
+        self.retyped: dict[Value, Type] = {}
+        """The old type of each function value whose signature changed."""
         self.reused: list[Value] = []
 
     def run(self) -> MemrefReport:
-        # All receivers come first, so the order of blocks and functions does not matter.
+        # All receivers come before any sender, so the order of blocks and functions is free.
         for op in self.ops:
-            self._convert_function_values(op)
             if op.name in FUNCTIONS:
                 self._convert_function(op)
-            elif op.name in _CALLS:
-                op.results = self._receive(op, op.results)
+        for op in self.ops:
+            self._convert_results(op)
         self.boxes |= self.received
         for op in self.ops:
-            if op.name in _CALLS or op.name in RETURNS:
-                op.set_operands([self._send(op, operand) for operand in op.operands])
-            elif op.name in BRANCHES:
-                self._convert_branch(op)
+            types = self._operand_types(op)
+            if types != [operand.type for operand in op.operands]:
+                pairs = zip(op.operands, types, strict=True)
+                op.set_operands([self._send(op, operand, type) for operand, type in pairs])
+                self.report.changed = True
         for value, memref in reversed(self.received.items()):
             if value.users:
                 self._unbox(value, memref)
@@ -65,65 +69,84 @@ class _Conversion:
             if not value.users and value not in self.received and value.producer:
                 value.producer.erase()
         self.report.reused = len(self.reused)
-        self.report.changed |= bool(self.received or self.report.signatures)
+        self.report.changed |= bool(self.received or self.retyped or self.report.signatures)
         return self.report
 
     def _convert_function(self, function: Operation) -> None:
-        old, blocks = signature(function), body(function)
-        if (new := boxed_signature(old)) != old:
+        name, old, blocks = function_name(function), signature(function), body(function)
+        new = boxed_signature(old)
+        if new != old and (user := self.fixed_names.get(name)):
+            self._skip(function, f"@{name} keeps its signature: the unknown '{user.name}' names it")
+            new, blocks = old, blocks[1:]
+        elif new != old:
             function.set_attribute("function_type", new.text)
             self.report.signatures += 1
-        unknown_branches = [b.last for b in blocks if b.last and b.last.name not in BRANCHES]
-        pinned = {target: op for op in unknown_branches for target in op.successors}
+        self.signatures[function] = new
         types = [*old.inputs, *old.results]
         for block in blocks:
-            if block not in pinned:
+            if block not in self.fixed_blocks:
                 types += [argument.type for argument in block.arguments]
                 block.arguments = self._receive(block, block.arguments)
             elif block.arguments:
-                reason = (
-                    f"'{pinned[block].name}' is an unknown branch, so its target keeps its types"
-                )
-                self._skip(pinned[block], reason)
+                branch = self.fixed_blocks[block]
+                self._skip(branch, f"the target of the unknown '{branch.name}' keeps its types")
         for type in dict.fromkeys(filter(_has_no_memref_form, types)):
-            self._skip(function, f"@{function_name(function)} keeps {type}: it has no memref form")
+            self._skip(function, f"@{name} keeps {type}: it has no memref form")
 
-    def _convert_function_values(self, op: Operation) -> None:
-        """Every function now has the new signature, so every value that holds one does too."""
-        values = list(op.results)
-        for region in op.regions:
-            values += [argument for block in region.blocks for argument in block.arguments]
-        for value in values:
-            if isinstance(value.type, FunctionType) and boxed_signature(value.type) != value.type:
-                value.type = boxed_signature(value.type)
-                self.report.changed = True
-                for holder in dict.fromkeys([op, *value.users]):
-                    if not _passes_functions_on(holder):
-                        self._skip(holder, f"'{holder.name}' is unknown, and now gets {value.type}")
+    def _convert_results(self, op: Operation) -> None:
+        if op.name == "func.call_indirect" or (op.name in CALLS and self._callee_converts(op)):
+            op.results = self._receive(op, op.results)
+        elif op.name == "func.constant" and not self._callee_converts(op):
+            raise op.error("takes a function that an unknown op names, so it needs two signatures")
+        elif _only_holds_values(op):
+            self._retype(op.results)
+            for region in op.regions:
+                for block in region.blocks:
+                    self._retype(block.arguments)
+
+    def _callee_converts(self, op: Operation) -> bool:
+        type = self.signatures[self.symbols.callee(op)]
+        return type == boxed_signature(type)
 
     def _receive(self, owner: Operation | Block, values: Sequence[Value]) -> list[Value]:
         """Put a box in each value's place. The users keep the value, which `_unbox` defines."""
-        received = []
+        self._retype(values)
         for value in values:
             if type := box_type(value.type):
                 memref = self.received[value] = Value(type, value.id, value.location)
                 memref.owner, value.id, value.location = owner, "", None
-            received.append(self.received.get(value, value))
-        return received
+        return [self.received.get(value, value) for value in values]
 
-    def _convert_branch(self, branch: Operation) -> None:
-        operands = branch.operands[: first_passed(branch)]
-        for target, passed in edges(branch):
-            operands += [
-                value if value.type == argument.type else self._send(branch, value)
-                for value, argument in zip(passed, target.arguments, strict=True)
-            ]
-        branch.set_operands(operands)
+    def _retype(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if (type := _as_held(value.type)) != value.type:
+                self.retyped[value], value.type = value.type, type
 
-    def _send(self, op: Operation, value: Value) -> Value:
-        """The value as `op` must pass it."""
-        if box_type(value.type) is None:
+    def _operand_types(self, op: Operation) -> list[Type]:
+        """The types that an op must take from now on."""
+        if op.name in CALLS:
+            return list(self.signatures[self.symbols.callee(op)].inputs)
+        if op.name in RETURNS and op.parent in self.signatures:
+            return list(self.signatures[op.parent].results)
+        if op.name == "func.call_indirect":
+            callee = _as_held(op.operands[0].type)
+            assert isinstance(callee, FunctionType)
+            return [callee, *callee.inputs]
+        if op.name in BRANCHES:
+            arguments = [argument for target in op.successors for argument in target.arguments]
+            return [value.type for value in op.operands[: first_passed(op)] + arguments]
+        if _only_holds_values(op):
+            return [_as_held(operand.type) for operand in op.operands]
+        return [self.retyped.get(operand, operand.type) for operand in op.operands]
+
+    def _send(self, op: Operation, value: Value, type: Type) -> Value:
+        """The value in the type that `op` takes."""
+        if value.type == type:
             return value
+        if isinstance(type, FunctionType):
+            self._skip(op, f"a function value crosses an unknown op, so it is cast to {type}")
+            cast = Operation(_CAST, [value], [Value(type)], location=op.location)
+            return op.insert_before(cast).result
         if memref := self.boxes.get(value) or self.local_boxes.get((op.block, value)):
             self.reused.append(value)
             return memref
@@ -132,7 +155,6 @@ class _Conversion:
             op.insert_before(each)
         self.local_boxes[op.block, value] = memref
         self.report.boxed += 1
-        self.report.changed = True
         return memref
 
     def _unbox(self, value: Value, memref: Value) -> None:
@@ -155,8 +177,13 @@ def _has_no_memref_form(type: Type) -> bool:
     return not isinstance(type, MemRefType | FunctionType) and box_type(type) is None
 
 
-def _passes_functions_on(op: Operation) -> bool:
-    return op.name in _PASS_FUNCTIONS_ON or op.name.startswith("scf.")
+def _only_holds_values(op: Operation) -> bool:
+    """Whether an op passes function values on without calling them, whatever their signature."""
+    return op.name in ("func.constant", "arith.select") or op.name.startswith("scf.")
+
+
+def _as_held(type: Type) -> Type:
+    return boxed_signature(type) if isinstance(type, FunctionType) else type
 
 
 PASS = Pass(

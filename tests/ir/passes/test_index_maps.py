@@ -162,6 +162,8 @@ def test_isl_confirms_that_simplified_maps_equal_plain_ones():
         ("math.exp %a", ["f32"] * 2, ["() -> ()"]),
         ("arith.negf %a", ["?xf32"] * 2, ["(d0) -> (d0)"]),
         ("stablehlo.convert %a", ["2xf32", "2xi8"], ["(d0) -> (d0)"]),
+        ("stablehlo.bitcast_convert %a", ["2xf32", "2x4xi8"], ["(d0, d1) -> (d0)"]),
+        ("stablehlo.bitcast_convert %a", ["2x4xi8", "2xf32"], ["(d0)[s0] -> (d0, s0)"]),
         ("quant.qcast %a", ["2xf32", "tensor<2x!quant.uniform<i8:f32, 1.0>>"], ["(d0) -> (d0)"]),
         ("stablehlo.select %a %b %b", ["i1", "2xf32", "2xf32"], ["(d0) -> ()", "(d0) -> (d0)"]),
         (

@@ -1,14 +1,14 @@
 import random
-import subprocess
 
 import numpy as np
 import pytest
-from iree.compiler.tools.binaries import find_tool
 
+from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.interpreter import Interpreter, run
 from quantsat.ir.passes.memref import PASS
 from tests.ir.shorthand import apply, build, check
+from tests.iree import iree_opt
 
 ALLOC = "memref.alloc {operandSegmentSizes = array<i32: 0, 0>}"
 Q = "!quant.uniform<u8:f32, 0.5:3>"
@@ -160,7 +160,7 @@ def test_nested_regions_keep_their_arguments_but_their_calls_follow():
 
 def test_the_target_of_an_unknown_branch_keeps_its_types():
     report = check(PASS, "func @f()\n  %x = my.op : f32\n  my.br %x ^a\n  ^a(%y: f32)\n  my.end %y")
-    assert "unknown branch" in report.skipped[0].reason
+    assert "unknown 'my.br'" in report.skipped[0].reason
 
 
 def test_function_values_convert_at_any_depth():
@@ -174,10 +174,47 @@ def test_function_values_convert_at_any_depth():
     assert not check(PASS, program.format("f32"), program.format("memref<f32>")).skipped
 
 
-def test_an_unknown_op_that_takes_a_function_is_reported():
-    program = "func @f(%h: ({0}) -> ())\n  my.apply %h\n  func.return"
-    report = check(PASS, program.format("f32"), program.format("memref<f32>"))
-    assert "'my.apply' is unknown" in report.skipped[0].reason
+def test_an_unknown_op_still_sees_the_old_type_of_a_function_value():
+    report = check(
+        PASS,
+        """
+        func @f(%h: (f32) -> (), %c: i1) -> ((f32) -> ())
+          %g = my.wrap %h : (f32) -> ()
+          %k = arith.select %c %g %h : (f32) -> ()
+          func.return %k
+        """,
+        """
+        func @f(%h: (memref<f32>) -> (), %box: memref<i1>) -> ((memref<f32>) -> ())
+          %c = memref.load %box : i1
+          %old = builtin.unrealized_conversion_cast %h : (f32) -> ()
+          %g = my.wrap %old : (f32) -> ()
+          %new = builtin.unrealized_conversion_cast %g : (memref<f32>) -> ()
+          %k = arith.select %c %new %h : (memref<f32>) -> ()
+          func.return %k
+        """,
+    )
+    assert len(report.skipped) == 2
+
+
+def test_a_function_that_an_unknown_op_names_keeps_its_signature():
+    program = """
+        my.export {{function = @outer::@kernel, note = "not @f"}}
+        func @kernel(%x: f32) -> f32
+          func.return %x
+        func @f(%x: {0})
+          {1}
+          func.return
+    """
+    call = "%y = func.call {} {{callee = @kernel}} : f32"
+    report = check(
+        PASS,
+        program.format("f32", call.format("%x")),
+        program.format("memref<f32>", "%v = memref.load %x : f32\n          " + call.format("%v")),
+    )
+    assert "@kernel keeps its signature" in report.skipped[0].reason
+    taken = program.format("f32", "%p = func.constant {value = @kernel} : (f32) -> f32")
+    with pytest.raises(InputError, match="two signatures"):
+        apply(PASS, build(taken))
 
 
 def test_ids_and_locations_survive():
@@ -336,11 +373,6 @@ def test_iree_verifies_loops_recursion_indirect_calls_and_each_kind_of_box():
     ]
     for module in modules:
         apply(PASS, module)
-    done = subprocess.run(
-        [find_tool("iree-opt"), "--allow-unregistered-dialect", "--split-input-file"],
-        input="\n// -----\n".join(mlir.write(module) for module in modules),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("memref.alloc") > len(modules)
+    text = "\n// -----\n".join(mlir.write(module) for module in modules)
+    printed = iree_opt(text, "--split-input-file")
+    assert printed.count("memref.alloc") > len(modules)
