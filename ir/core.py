@@ -207,7 +207,9 @@ class Operation:
             for block in region.blocks:
                 for nested in block:
                     nested.erase()
-        self.set_operands(())
+        for operand in self.operands:
+            operand.users.pop(self, None)
+        self.operands = []
         self.detach()
 
     def walk(self) -> Iterator[Operation]:

@@ -81,29 +81,32 @@ class Rewriter:
             self._pending[op] = False
         return op
 
-    def set_operand(self, op: Operation, index: int, value: Value) -> None:
-        if isinstance(producer := op.operands[index].owner, Operation):
-            self._maybe_dead.append(producer)
-        op.set_operand(index, value)
-        self.changed(op)
+    def set_operands(self, op: Operation, values: Mapping[int, Value]) -> bool:
+        """Change the operands at these positions."""
+        for index, value in values.items():
+            old = op.operands[index]
+            op.set_operand(index, value)
+            if not old.users and isinstance(old.owner, Operation):
+                self._maybe_dead.append(old.owner)
+        return self.changed(op)
 
     def replace(self, op: Operation, values: Sequence[Value]) -> bool:
         """Give the op's users these values instead, and erase it."""
         for result, value in zip(op.results, values, strict=True):
-            users = list(result.users)
-            result.replace_uses(value)
-            for user in users:
+            for user in result.users:
                 self.changed(user)
+            result.replace_uses(value)
         return self.erase(op)
 
     def erase(self, op: Operation) -> bool:
         self._edited[op.block] = None
         for region in op.regions:
             self.discard(region)
-        for operand in op.operands:
-            if isinstance(operand.owner, Operation):
-                self._maybe_dead.append(operand.owner)
+        operands = op.operands
         op.erase()
+        for operand in operands:
+            if not operand.users and isinstance(operand.owner, Operation):
+                self._maybe_dead.append(operand.owner)
         return True
 
     def discard(self, region: Region) -> None:

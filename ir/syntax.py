@@ -13,6 +13,8 @@ BARE_NAME = r"[A-Za-z_][A-Za-z0-9_$.]*+"
 # No integer type in use is wider than 1,000 digits, and Python refuses to read many more.
 INTEGER = r"-?(?:0x[0-9a-fA-F]{1,1000}+|[0-9]{1,1000}+)"
 
+_is_integer = re.compile(INTEGER).fullmatch
+_is_bare_name = re.compile(BARE_NAME).fullmatch
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _PLAIN = rf'(?:[^][(){{}}<>"-]++|{STRING}|->?|<=)*+'
 # It steps over each innermost group, which leaves few brackets for Python to match.
@@ -106,7 +108,7 @@ def unquote(literal: str) -> str:
 
 def name_literal(name: str) -> str:
     """A symbol's or dictionary key's name, quoted only if it must be."""
-    return name if re.fullmatch(BARE_NAME, name) else quote(name)
+    return name if _is_bare_name(name) else quote(name)
 
 
 def read_name(literal: str) -> str:
@@ -114,7 +116,7 @@ def read_name(literal: str) -> str:
 
 
 def parse_integer(text: str) -> int:
-    if not re.fullmatch(INTEGER, text):
+    if not _is_integer(text):
         raise ParseError(f"expected an integer, found {excerpt(text)}")
     return int(text, 16 if "x" in text else 10)
 

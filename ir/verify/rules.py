@@ -39,7 +39,7 @@ def elements(description: str, *classes: type[Type]) -> Kind:
 ANY = Kind("any type", lambda _: True)
 INDEX = one_of("index")
 BOOLEAN = one_of("i1")
-INTEGER = Kind("an integer", lambda type: isinstance(type, IntegerType | IndexType))
+INTEGER = Kind("an integer", lambda type: isinstance(type, (IntegerType, IndexType)))
 TENSOR = Kind("a tensor", lambda type: isinstance(type, TensorType))
 MEMREF = Kind("a memref", lambda type: isinstance(type, MemRefType))
 INTEGERS = elements("of integer elements", IntegerType, IndexType)
@@ -58,7 +58,8 @@ def op_rule(
 
     def rule(op: Operation) -> None:
         expect_kinds(op, "operand", op.operands, operands, more_operands)
-        expect_kinds(op, "result", op.results, results, more_results)
+        if results or op.results:
+            expect_kinds(op, "result", op.results, results, more_results)
         for check in checks:
             check(op)
 
@@ -73,9 +74,9 @@ def expect_kinds(
             least, plural = "at least " if more else "", "" if len(kinds) == 1 else "s"
             raise op.error(f"needs {least}{len(kinds)} {noun}{plural}, not {len(values)}")
         kinds = [*kinds, *[more] * (len(values) - len(kinds))]
-    for index, value in enumerate(values):
-        if not kinds[index].holds(value.type):
-            raise op.error(f"{noun} {index} must be {kinds[index].description}, not {value.type}")
+    for index, kind in enumerate(kinds):
+        if kind is not ANY and not kind.holds(type := values[index].type):
+            raise op.error(f"{noun} {index} must be {kind.description}, not {type}")
 
 
 def expect_types(op: Operation, what: str, values: Iterable[Value], types: Iterable[Type]) -> None:

@@ -75,9 +75,9 @@ class _Scope:
             )
             block.append(op)
             if "attributes" in data:
-                op.attributes.update(data["attributes"])
+                op.attributes = data["attributes"].copy()
             if "properties" in data:
-                op.properties.update(data["properties"])
+                op.properties = data["properties"].copy()
             if "results" in data:
                 op.results = [self._define(result, op, op) for result in data["results"]]
             if "successors" in data:

@@ -68,7 +68,7 @@ def _identity(op: Operation, rewriter: HalRewriter) -> Hashable:
     result = op.results[0]
     type, text = result.type, op.attribute("value") or ""
     value: Hashable = text
-    if isinstance(type, IndexType | IntegerType) and (integer := _INTEGER.fullmatch(text)):
+    if isinstance(type, (IndexType, IntegerType)) and (integer := _INTEGER.fullmatch(text)):
         number = parse_integer(integer[1]) if integer[1] else int(bool(integer[2]))
         value = rewriter.integers[result] = wrapped(number, type)
     elif isinstance(type, FloatType) and type.width <= 64 and (decimal := _DECIMAL.fullmatch(text)):

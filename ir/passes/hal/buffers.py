@@ -7,7 +7,7 @@ from quantsat.ir.core import Operation, Value
 from quantsat.ir.dialects.segments import SEGMENT_SIZES
 from quantsat.ir.passes.hal.rewriter import HalRewriter, Span, producer
 from quantsat.ir.rewrite import Patterns
-from quantsat.ir.types import INDEX
+from quantsat.ir.types import INDEX, IndexType
 
 PATTERNS = Patterns[HalRewriter]()
 
@@ -30,8 +30,8 @@ def allocator_of_allocation(op: Operation, rewriter: HalRewriter) -> bool:
 def allocator_of_subspan(op: Operation, rewriter: HalRewriter) -> bool:
     if not producer(op.operands[0], SUBSPAN):
         return False
-    rewriter.set_operand(op, 0, _span(op.operands[0], rewriter).root)
-    return True
+    root, _, _ = _span(op.operands[0], rewriter)
+    return rewriter.set_operands(op, {0: root})
 
 
 @PATTERNS.rewrites("hal.command_buffer.device")
@@ -110,7 +110,7 @@ def subspans_into_dispatch(op: Operation, rewriter: HalRewriter) -> bool:
 
 def _has_range(view: Operation) -> bool:
     """Whether this is today's `create`, which takes an offset and a length."""
-    return view.operands[1].type == INDEX
+    return isinstance(view.operands[1].type, IndexType)
 
 
 def _bindings(op: Operation, count: int) -> list[Range]:
@@ -121,7 +121,7 @@ def _bindings(op: Operation, count: int) -> list[Range]:
 
 def _fold_subspans(op: Operation, ranges: Iterable[Range], rewriter: HalRewriter) -> bool:
     """Bytes `offset…` of a subspan are bytes `subspan's offset + offset…` of its source."""
-    operands, folded = op.operands, False
+    operands, edits = op.operands, {}
     for buffer, offset, length in ranges:
         if not producer(operands[buffer], SUBSPAN):
             continue
@@ -132,10 +132,8 @@ def _fold_subspans(op: Operation, ranges: Iterable[Range], rewriter: HalRewriter
         root, total, constant = _advance(span, operands[offset], op, rewriter)
         if constant or total is None:
             total = rewriter.add(total, rewriter.constant(constant, INDEX, op), op)
-        rewriter.set_operand(op, buffer, root)
-        rewriter.set_operand(op, offset, total)
-        folded = True
-    return folded
+        edits[buffer], edits[offset] = root, total
+    return bool(edits) and rewriter.set_operands(op, edits)
 
 
 def _span(buffer: Value, rewriter: HalRewriter) -> Span:
@@ -143,7 +141,7 @@ def _span(buffer: Value, rewriter: HalRewriter) -> Span:
     spans, links = rewriter.spans, []
     while (span := spans.get(buffer)) is None or _is_stale(span):
         if not (link := producer(buffer, SUBSPAN)):
-            span = Span(buffer)
+            span = buffer, None, 0
             break
         links.append(link)
         buffer = link.operands[0]
@@ -155,13 +153,13 @@ def _span(buffer: Value, rewriter: HalRewriter) -> Span:
 def _advance(span: Span, offset: Value, before: Operation, rewriter: HalRewriter) -> Span:
     root, dynamic, constant = span
     if (known := rewriter.integers.get(offset)) is not None:
-        return Span(root, dynamic, constant + known)
-    return Span(root, rewriter.add(dynamic, offset, before), constant)
+        return root, dynamic, constant + known
+    return root, rewriter.add(dynamic, offset, before), constant
 
 
 def _is_stale(span: Span) -> bool:
     """Whether a value in the span has since been folded away."""
-    for value in span.root, span.dynamic:
+    for value in span[:2]:
         if value and isinstance(value.owner, Operation) and value.owner.block is None:
             return True
     return False

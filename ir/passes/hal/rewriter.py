@@ -1,7 +1,6 @@
 """The state that the HAL patterns share: known constants, and where each subspan really lies."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Block, Operation, Value
@@ -14,13 +13,8 @@ _SEE_OUTER_VALUES = frozenset(
     {"hal.device.switch", "scf.for", "scf.if", "scf.index_switch", "scf.while"}
 )
 
-
-class Span(NamedTuple):
-    """A place in a buffer that is no subspan: at `dynamic + constant` bytes from its start."""
-
-    root: Value
-    dynamic: Value | None = None
-    constant: int = 0
+Span = tuple[Value, Value | None, int]
+"""A buffer that is no subspan, and an offset into it: the sum of a value, if any, and a number."""
 
 
 class HalRewriter(Rewriter):
