@@ -14,7 +14,7 @@ from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import model
 from quantsat.ir.formats.onnx.attributes import attribute_protos
 from quantsat.ir.formats.onnx.tensors import tensor_proto
-from quantsat.ir.formats.onnx.types import NONE, type_to_proto
+from quantsat.ir.formats.onnx.types import NONE, type_to_proto, without_sizes
 from quantsat.ir.tensors import as_array
 
 _MIN_IR_VERSION = 4  # Before it, every initializer had to be an input too.
@@ -87,7 +87,7 @@ class Skeleton:
         _name_dims(graph.input, function.attribute(model.INPUT_DIMS))
         _name_dims(graph.output, function.attribute(model.OUTPUT_DIMS))
 
-    def _subgraph(self, block: Block, graph: GraphProto) -> None:
+    def _subgraph(self, owner: Operation, block: Block, graph: GraphProto) -> None:
         graph.input.extend(_declaration(value, self._name(value)) for value in block.arguments)
         self._body(block, graph)
         returned = set()
@@ -97,7 +97,9 @@ class Skeleton:
                 name = self._fresh_name()
                 graph.node.add(op_type="Identity", input=[self._name(value)], output=[name])
             returned.add(value)
-            graph.output.append(_declaration(value, name))
+            # ONNX Runtime allocates an If's results by these sizes, so a stale one would be fatal.
+            type = without_sizes(value.type) if owner.name == "onnx.If" else value.type
+            graph.output.append(ValueInfoProto(name=name, type=type_to_proto(type)))
 
     def _body(self, block: Block, graph: GraphProto) -> None:
         last = model.terminator(block)
@@ -143,7 +145,7 @@ class Skeleton:
             for index, name in enumerate(names or model.usual_region_names(op.name)):
                 attribute = node.attribute.add(name=name, type=AttributeProto.GRAPH)
                 attribute.g.name = name
-                self._subgraph(model.only_block(op, index), attribute.g)
+                self._subgraph(op, model.only_block(op, index), attribute.g)
         return node
 
     def _name(self, value: Value) -> str:

@@ -21,7 +21,7 @@ from quantsat.ir.formats.onnx import model
 from quantsat.ir.formats.onnx.attributes import attribute_text
 from quantsat.ir.formats.onnx.building import constant
 from quantsat.ir.formats.onnx.tensors import Storage, make_inline, to_array
-from quantsat.ir.formats.onnx.types import NONE, UNKNOWN, type_from_proto
+from quantsat.ir.formats.onnx.types import NONE, UNKNOWN, type_from_proto, without_sizes
 from quantsat.ir.formats.onnx.validation import (
     NodeChecker,
     in_order,
@@ -30,7 +30,7 @@ from quantsat.ir.formats.onnx.validation import (
     subgraphs,
 )
 from quantsat.ir.tensors import resource_attribute
-from quantsat.ir.types import TensorType, Type
+from quantsat.ir.types import Type
 
 Scope = ChainMap[str, Value]
 
@@ -88,12 +88,6 @@ def _dim_names(values: Iterable[ValueInfoProto]) -> str:
     return list_attribute([model.strings(dim.dim_param for dim in shape.dim) for shape in shapes])
 
 
-def _without_sizes(type: Type) -> Type:
-    if isinstance(type, TensorType) and type.shape:
-        return TensorType((None,) * len(type.shape), type.element)
-    return type
-
-
 class _Importer:
     def __init__(self, opsets: dict[str, int], storage: Storage) -> None:
         self.module = Module()
@@ -104,7 +98,7 @@ class _Importer:
     def block(self, graph: GraphProto, outer: Scope, terminator: str) -> Block:
         scope = outer.new_child()
         # Sizes in value_info go stale when someone frees a model's batch size, so infer them anew.
-        types = {v.name: _without_sizes(type_from_proto(v.type)) for v in graph.value_info}
+        types = {v.name: without_sizes(type_from_proto(v.type)) for v in graph.value_info}
         types |= {v.name: type_from_proto(v.type) for v in graph.output}
         block = Block(
             self._define(scope, value.name, Value(type_from_proto(value.type)))

@@ -62,6 +62,12 @@ def data_type(element: Type) -> int:
     return _DATA_TYPES[element]
 
 
+def without_sizes(type: Type) -> Type:
+    if isinstance(type, TensorType) and type.shape:
+        return TensorType((None,) * len(type.shape), type.element)
+    return type
+
+
 def type_from_proto(proto: TypeProto) -> Type:
     kind = proto.WhichOneof("value")
     if kind is None or (kind == "tensor_type" and not proto.tensor_type.elem_type):
