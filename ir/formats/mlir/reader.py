@@ -51,7 +51,7 @@ class _CustomAssemblyError(InputError):
 @collector_paused()
 def read(text: str) -> Module:
     """Read generic form, or custom assembly if the extra `mlir` is installed. Does not verify."""
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     try:
         module = _Reader(text).module()
     except _CustomAssemblyError as error:

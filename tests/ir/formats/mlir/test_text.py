@@ -46,8 +46,9 @@ def test_what_the_ir_holds():
     assert constant_value(weights, module).tolist() == [1.0, 2.0]
 
 
-def test_a_byte_order_mark_and_crlf_change_nothing():
-    saved = "\ufeff" + FEATURES.replace("\n", "\r\n")
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_byte_order_mark_and_other_line_ends_change_nothing(line_end):
+    saved = "\ufeff" + FEATURES.replace("\n", line_end)
     assert json.write(mlir.read(saved)) == json.write(mlir.read(FEATURES))
 
 
