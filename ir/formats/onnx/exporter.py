@@ -69,6 +69,9 @@ class Skeleton:
             raise function.error("needs one name for each input and output")
         self._taken.update(inputs, outputs)
         self.names.update(zip(block.arguments, inputs, strict=True))
+        # A name has one value, so an output that is called after an input is that input.
+        arguments = dict(zip(inputs, block.arguments, strict=True))
+        results = [arguments.get(name, v) for name, v in zip(outputs, results, strict=True)]
         for value, name in zip(results, outputs, strict=True):
             if _is_computed_in(block, value) or value.id == name:
                 self.names.setdefault(value, name)

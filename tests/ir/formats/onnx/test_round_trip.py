@@ -243,6 +243,15 @@ def test_an_edited_module_is_written_with_valid_names(b, tmp_path):
     assert serialize(original) == before
 
 
+def test_an_input_that_is_an_output_stays_one_tensor(b, tmp_path):
+    b.output(b.input(2))
+    module = read(b.save(tmp_path))
+    (exit,) = main_block(module)
+    copy = Operation("onnx.Identity", exit.operands, [Value(exit.operands[0].type)])
+    exit.set_operand(0, exit.insert_before(copy).result)
+    assert_same_results(b.model, to_proto(module), [b.feed()])
+
+
 def test_the_output_passes_onnx_s_checker(b, tmp_path):
     b.model.ir_version, b.model.opset_import[0].version = 3, 8
     b.output(b.MatMul(b.input("n", 40), b.matrix(40, 40)), shape=["n", 40])
