@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import ml_dtypes
 
-from quantsat.ir.attributes import as_floats
+from quantsat.ir.attributes import as_float
 from quantsat.ir.core import Operation
 from quantsat.ir.tensors import numpy_dtype
 from quantsat.ir.types import FloatType, IntegerType, QuantizedType
@@ -49,10 +49,8 @@ class Grid(NamedTuple):
 
 def clamp_of(op: Operation) -> Range:
     """The bounds that `clamp_min` and `clamp_max` put on an op's result."""
-    low, high = (op.attribute(name) for name in ("clamp_min", "clamp_max"))
     clamp = Range(
-        -math.inf if low is None else as_floats(f"[{low}]")[0],
-        math.inf if high is None else as_floats(f"[{high}]")[0],
+        op.read("clamp_min", as_float, -math.inf), op.read("clamp_max", as_float, math.inf)
     )
     if not clamp.low <= clamp.high or clamp.low == math.inf or clamp.high == -math.inf:
         raise op.error(f"has the empty clamp [{clamp.low}, {clamp.high}]")

@@ -31,7 +31,8 @@ def site_types(
         if format.scale_from == "range" and format.encoding == "integer"
     }
     for anchor, format in formats.items():
-        if format.is_derived:
+        # A constant bias is rounded where it is used, as only its user knows the scale.
+        if format.is_derived and anchor.kind == "operand":
             origins = site.results[:1] if format.scale_from == "result" else site.operands[:2]
             types[anchor] = _derived_type(anchor, format, [types[origin] for origin in origins])
     return types

@@ -79,6 +79,10 @@ def _is_constant(value: Value) -> bool:
 
 def _missing_range(graph: ConstraintGraph, site: Site, kernel: Kernel) -> str | None:
     for anchor in site.anchors:
+        format = graph.format(anchor, kernel)
+        # Weights have their own values to take a range from.
+        if format and format.weights and _is_constant(anchor.value):
+            continue
         if needs_range(graph, anchor, kernel) and anchor.cluster.range is None:
             return f"%{anchor.value.id} has no range"
     return None

@@ -2,6 +2,7 @@ version: 1
 name: onnxruntime-arm
 description: ONNX Runtime on ARM, with signed activations. On x86 without VNNI, these saturate.
 extends: onnxruntime-vnni
+timed_on: [aarch64]
 
 formats:
   s8: {bits: 8}

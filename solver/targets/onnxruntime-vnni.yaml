@@ -2,6 +2,7 @@ version: 1
 name: onnxruntime-vnni
 description: ONNX Runtime on x86 with VNNI. On x86 without it, these models saturate.
 extends: onnxruntime
+timed_on: [x86_64]
 
 rules:
   - ops: [onnx.Conv]

@@ -2,6 +2,7 @@ version: 1
 name: onnxruntime
 description: ONNX Runtime's CPU provider, with right results on any CPU.
 folds_constants: true
+timed_on: [x86_64, aarch64]
 
 formats:
   u8: {bits: 8, signed: false}

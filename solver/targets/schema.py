@@ -153,6 +153,9 @@ class Target(Options):
     folds_constants: bool = False
     """Whether the runtime computes constant expressions at load. If so, any op's weights can be
     stored in any weight format, and packed."""
+    timed_on: list[str] = Field(default_factory=list)
+    """The architectures (x86_64, aarch64) on which ONNX Runtime is the target, so that a speed
+    budget is checked by timing. Elsewhere it rests on `latency` alone."""
     formats: dict[str, Format] = Field(default_factory=dict)
     rules: list[Rule] = Field(default_factory=list)
     latency: LatencyTable = Field(default_factory=dict)

@@ -1,0 +1,99 @@
+"""The float model opened up: any tensor can be watched or rounded, and any weight replaced."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from quantsat.ir.core import Block, Module, Operation, Region, Value
+from quantsat.ir.formats import onnx
+from quantsat.ir.tensors import Array, type_of
+from quantsat.ir.types import QuantizedType
+from quantsat.solver.runtime import Session
+
+_OFF, _ON = np.array(False), np.array(True)
+
+
+def copy_of(module: Module) -> tuple[Module, dict[Operation, Operation], dict[Value, Value]]:
+    """A clone, with the copy of each op and value."""
+    clone = onnx.clone(module)
+    ops = dict(zip(module.walk(), clone.walk(), strict=True))
+    values = dict(
+        zip(onnx.main_block(module).arguments, onnx.main_block(clone).arguments, strict=True)
+    )
+    for op, copy in ops.items():
+        values.update(zip(op.results, copy.results, strict=True))
+    return clone, ops, values
+
+
+class Bench:
+    """One session serves every experiment, since loading a model costs more than running it.
+
+    Constants in `fed` become inputs. That also spares ONNX Runtime a copy of each.
+    """
+
+    def __init__(
+        self,
+        module: Module,
+        fed: Mapping[Value, Array],
+        watched: Iterable[Value] = (),
+        rounded: Mapping[Value, QuantizedType] | None = None,
+    ) -> None:
+        self._module, _, copies = copy_of(module)
+        self._outputs = onnx.output_names(module)
+        self._inputs: dict[Value, str] = {}
+        self._defaults: dict[str, Array] = {}
+        for value, array in fed.items():
+            copies[value].replace_uses(self._add_input(value, np.require(array, None, "CA")))
+        for value, type in (rounded or {}).items():
+            self._add_switch(copies[value], self._add_input(value, _OFF), type)
+        self._watched = list(watched)
+        self._names = onnx.add_outputs(self._module, [copies[value] for value in self._watched])
+        self._session = Session.of(self._module)
+
+    def watch(self, feed: Mapping[str, Array]) -> dict[Value, Any]:
+        if not self._watched:
+            return {}
+        arrays = self._session.run({**feed, **self._defaults}, self._names)
+        return dict(zip(self._watched, arrays, strict=True))
+
+    def outputs(
+        self,
+        feed: Mapping[str, Array],
+        replaced: Mapping[Value, Array] | None = None,
+        rounded: Value | None = None,
+    ) -> list[Any]:
+        changes = {**(replaced or {}), **({rounded: _ON} if rounded else {})}
+        named = {self._inputs[value]: array for value, array in changes.items()}
+        return self._session.run({**feed, **self._defaults, **named}, self._outputs)
+
+    def _add_input(self, value: Value, default: Array) -> Value:
+        name = self._inputs[value] = f"quantsat.bench.{len(self._inputs)}"
+        self._defaults[name] = default
+        return onnx.add_input(self._module, type_of(default), name)
+
+    def _add_switch(self, value: Value, switch: Value, type: QuantizedType) -> None:
+        scale, zero_point = type.scales[0], type.zero_points[0]
+        numbers = (scale, *(bound - zero_point for bound in type.storage_range))
+        rounding = Block(
+            ops=[onnx.constant(self._module, np.array(n, np.float32)) for n in numbers]
+        )
+        step, low, high = (op.result for op in rounding)
+
+        def add(block: Block, name: str, *operands: Value) -> Value:
+            return block.append(Operation(f"onnx.{name}", operands, [Value(value.type)])).result
+
+        uses, unchanged = value.uses(), Block()
+        steps = add(
+            rounding, "Clip", add(rounding, "Round", add(rounding, "Div", value, step)), low, high
+        )
+        rounding.append(Operation("onnx.Yield", [add(rounding, "Mul", steps, step)]))
+        unchanged.append(Operation("onnx.Yield", [add(unchanged, "Identity", value)]))
+        regions = [Region([rounding]), Region([unchanged])]
+        choice = Operation("onnx.If", [switch], [Value(value.type)], regions=regions)
+        if isinstance(value.owner, Block):
+            value.owner.prepend(choice)
+        else:
+            value.owner.insert_after(choice)
+        for user, position in uses:
+            user.set_operand(position, choice.result)

@@ -1,0 +1,129 @@
+"""Statistics that take in batch after batch, in memory that does not grow with them."""
+
+import numpy as np
+
+from quantsat.ir.tensors import Array
+from quantsat.solver.calibrate.store import Arrays
+from quantsat.solver.encode.grid import Range
+
+# A float32's leading bits are a logarithmic bin: these keep 32 bins for each power of two.
+_BIN_SHIFT = 18
+_BINS = 1 << (31 - _BIN_SHIFT)
+_NARROWEST_CUT = 0.25
+# Clipping errs one way and on the strongest features, so it harms more than its energy suggests.
+_CLIPPING_WEIGHT = 4.0
+# With this many bits, rounding is so fine that all that matters is not to clip unseen samples.
+_BITS_FOR_HEADROOM, _HEADROOM = 12, 2.0
+
+
+class Extremes:
+    """A tensor's least and greatest values, and a histogram of those that come near them."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._extents = np.zeros(2)
+        self._tails = np.zeros((2, _BINS), np.int64)
+
+    def add(self, array: Array) -> None:
+        if not array.size:
+            return
+        flat = array.reshape(-1)
+        self._count += flat.size
+        self._extents = np.maximum(self._extents, [-flat.min(), flat.max()])
+        below, above = self._extents * _NARROWEST_CUT
+        for tail, cut, is_low in (self._tails[0], below, True), (self._tails[1], above, False):
+            if 0 < cut < np.inf:
+                near = flat[flat < np.float32(-cut)] if is_low else flat[flat > np.float32(cut)]
+                tail += np.bincount(np.abs(near).view(np.uint32) >> _BIN_SHIFT, minlength=_BINS)
+
+    def range(self, bits: int) -> Range | None:
+        """The range with the least error of rounding and clipping together, if any is finite."""
+        if not np.isfinite(self._extents).all():
+            return None
+        if bits >= _BITS_FOR_HEADROOM:
+            below, above = np.minimum(self._extents * _HEADROOM, np.finfo(np.float32).max)
+            return Range(-float(below), float(above))
+        cuts = self._extents[:, None] * np.geomspace(1, _NARROWEST_CUT, 33)
+        below, above = (_clipping(*side) for side in zip(self._tails, cuts, strict=True))
+        rounding = self._count * ((cuts[0, :, None] + cuts[1]) / (2**bits - 1)) ** 2 / 12
+        errors = rounding + _CLIPPING_WEIGHT * (below[:, None] + above)
+        low, high = np.unravel_index(errors.argmin(), errors.shape)
+        return Range(-float(cuts[0, low]), float(cuts[1, high]))
+
+
+def _clipping(tail: Array, cuts: Array) -> Array:
+    (bins,) = tail.nonzero()
+    middles = ((bins.astype(np.uint32) * 2 + 1) << (_BIN_SHIFT - 1)).view(np.float32)
+    excess = np.maximum(np.minimum(middles, cuts[0]) - cuts[:, None], 0)
+    return np.asarray(np.square(excess) @ tail[bins])
+
+
+class Channels:
+    """The extent and power of each channel of a tensor."""
+
+    def __init__(self, axis: int) -> None:
+        self._axis, self._count = axis, 0
+        self._low: Array = np.zeros(1)
+        self._high: Array = np.zeros(1)
+        self._squares: Array = np.zeros(1)
+
+    def add(self, array: Array) -> None:
+        if not array.size:
+            return
+        axis = self._axis % array.ndim
+        others = tuple(other for other in range(array.ndim) if other != axis)
+        self._count += array.size // array.shape[axis]
+        self._low = np.minimum(self._low, array.min(others))
+        self._high = np.maximum(self._high, array.max(others))
+        with np.errstate(over="ignore"):
+            self._squares = self._squares + np.square(array, dtype=np.float32).sum(others)
+
+    def arrays(self) -> Arrays:
+        return {"low": self._low, "high": self._high, "power": self._squares / max(self._count, 1)}
+
+
+class Moments:
+    """The mean and covariance of a layer's input rows.
+
+    A wide layer's inputs are cut into `parts` that are taken to be uncorrelated, to bound memory.
+    """
+
+    def __init__(self, groups: int, field: int, parts: int) -> None:
+        self._shape = (groups * parts, field // parts)
+        self._pending: list[Array] = []
+        self._count = 0
+        self._shift = np.zeros((*self._shape, 1), np.float32)
+        self._sums = np.zeros(self._shape)
+        self._products: Array = np.zeros((1, 1, 1), np.float32)
+
+    def add(self, rows: Array) -> None:
+        self._pending.append(rows.swapaxes(1, 2).reshape(*self._shape, rows.shape[1]))
+        # A product of few rows would spend its time on memory, not on arithmetic.
+        if 2 * sum(each.shape[2] for each in self._pending) >= self._shape[1]:
+            self._flush()
+
+    def arrays(self) -> Arrays:
+        self._flush()
+        count = max(self._count, 1)
+        offset = (self._sums / count).astype(np.float32)
+        covariance = self._products / np.float32(count) - offset[:, :, None] * offset[:, None, :]
+        return {
+            "mean": offset + self._shift[..., 0],
+            "covariance": covariance,
+            "rows": np.array(self._count),
+        }
+
+    def _flush(self) -> None:
+        if not sum(each.size for each in self._pending):
+            return
+        columns, self._pending = np.concatenate(self._pending, axis=2), []
+        with np.errstate(over="ignore", invalid="ignore"):
+            if not self._count:
+                # Summing around a first guess of the mean keeps float32 from cancelling.
+                self._shift = columns.mean(2, keepdims=True)
+            columns -= self._shift
+            self._count += columns.shape[2]
+            self._sums += columns.sum(2)
+            products = columns @ columns.swapaxes(1, 2)
+            products += self._products
+        self._products = products

@@ -1,0 +1,67 @@
+"""The analysis cache: arrays that are computed once for each model, samples and target."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+from uuid import uuid4
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from quantsat.ir.tensors import Array
+
+Arrays = dict[str, Array]
+
+
+def digest_of(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+    return digest.hexdigest()
+
+
+class Store:
+    """A folder of entries, each written whole. One that is missing or damaged is computed again."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+
+    @classmethod
+    def for_content(cls, cache: Path, *content: object) -> Self:
+        return cls(cache / "analysis" / digest_of(_source_digest(), *content))
+
+    def get(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
+        if (arrays := self.find(name)) is None:
+            self.put(name, arrays := compute())
+        return arrays
+
+    def find(self, name: str) -> Arrays | None:
+        with suppress(FileNotFoundError, SafetensorError):
+            return load_file(self._path(name))
+        return None
+
+    def put(self, name: str, arrays: Arrays) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        draft = self._folder / f"{uuid4().hex}.part"
+        try:
+            save_file({key: np.require(array, None, "C") for key, array in arrays.items()}, draft)
+            draft.replace(self._path(name))
+        except SafetensorError as error:
+            raise OSError(f"cannot write to the cache in {self._folder}: {error}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / f"{digest_of(name)[:24]}.safetensors"
+
+
+def _source_digest() -> str:
+    """Entries made by other code, even of the same version number, are never mistaken for ours."""
+    solver = Path(__file__).parents[1]
+    return digest_of(*(path.read_bytes() for path in sorted(solver.rglob("*.py"))))

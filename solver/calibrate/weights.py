@@ -1,0 +1,147 @@
+"""Which constants of an ONNX model are weights, and how each is laid out."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantsat.ir.attributes import as_int
+from quantsat.ir.core import CONSTANTS, Module, Operation, Value
+from quantsat.ir.tensors import Array, constant_value
+from quantsat.solver.calibrate.layers import CONV, GATHER, GEMM, Layer, layer_of
+from quantsat.solver.graph.build import is_float
+from quantsat.solver.targets import Format
+
+# Below these sizes, the nodes that unpack a constant take about as many bytes as they save.
+_SMALLEST_WEIGHT = 512
+_SMALLEST_VECTOR = 64
+_FEWEST_PER_SCALE = 16
+_LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
+
+_WEIGHT_HOLDERS = re.compile(
+    r"onnx\.(\w*Conv\w*|Gemm|MatMul|Einsum|Gather|LSTM|GRU|RNN"
+    r"|com\.microsoft\.(\w*Attention|EmbedLayerNormalization|Fused\w+))"
+)
+# Custom ops stay as they are, and so do the scales of what is quantized already.
+_UNTOUCHED = re.compile(
+    r"onnx\.(?!com\.microsoft\.).*\..*|.*(uantiz|QLinear|\.Q[A-Z]|NBits|Integer).*"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    value: Value
+    array: Array
+    axis: int | None
+    """The axis whose slices each get a scale, or None for a single scale."""
+    layer: Layer | None
+    """The first layer that uses it."""
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.axis is None else int(self.array.shape[self.axis])
+
+    @property
+    def is_shared(self) -> bool:
+        return sum(self.value.users.values()) > 1
+
+    @property
+    def block_axis(self) -> int:
+        """The axis that blocks cut: a layer's input channels."""
+        return 1 if self.axis == 0 else 0
+
+    def matrix(self) -> Array:
+        """The weights in float32, as [groups, channels of a group, the rest]."""
+        moved = self.array if self.axis is None else np.moveaxis(self.array, self.axis, 0)
+        groups = self.layer.groups if self.layer else 1
+        return np.ascontiguousarray(moved, np.float32).reshape(groups, self.channels // groups, -1)
+
+    def from_matrix(self, matrix: Array) -> Array:
+        if self.axis is None:
+            return matrix.reshape(self.array.shape)
+        moved_shape = np.moveaxis(self.array, self.axis, 0).shape
+        return np.ascontiguousarray(np.moveaxis(matrix.reshape(moved_shape), 0, self.axis))
+
+    def blocks(self, format: Format) -> int:
+        """How many scales each channel has."""
+        size = format.block_size
+        return int(self.array.shape[self.block_axis]) // size if size else 1
+
+    def fits(self, format: Format) -> bool:
+        if format.encoding == "float":
+            return fits_float16(self.array)
+        if format.block_size:
+            has_axis = self.layer is not None and not self.is_shared
+            return has_axis and self.array.shape[self.block_axis] % format.block_size == 0
+        return True
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The float constants that can be stored in fewer bytes."""
+
+    weights: dict[Value, Weight]
+    vectors: dict[Value, Array]
+    """Biases and the like, for which only float16 is fine enough."""
+    not_finite: set[Value]
+
+
+def find_constants(module: Module, *, is_measured: bool) -> Constants:
+    """Without measurements to tell what else is safe, only the usual ops' weights are touched."""
+    found = Constants({}, {}, set())
+    for op in module.walk():
+        if op.name not in CONSTANTS or not is_float(value := op.result):
+            continue
+        array = constant_value(op, module)
+        if array is None or not array.size or array.dtype.kind != "f":
+            continue
+        if not (math.isfinite(array.min()) and math.isfinite(array.max())):
+            found.not_finite.add(value)
+        elif any(_UNTOUCHED.fullmatch(user.name) for user in value.users):
+            continue
+        elif weight := _as_weight(value, array, is_measured):
+            found.weights[value] = weight
+        elif is_measured and array.size >= _SMALLEST_VECTOR and fits_float16(array):
+            found.vectors[value] = array
+    return found
+
+
+def fits_float16(array: Array) -> bool:
+    """Whether float16 is smaller than the array's type, with room for a bias correction."""
+    return array.itemsize > 2 and max(array.max(), -array.min()) < _LARGEST_FLOAT16 / 2
+
+
+def _as_weight(value: Value, array: Array, is_measured: bool) -> Weight | None:
+    uses = value.uses()
+    if max(array.max(), -array.min()) > np.finfo(np.float32).max / 2:
+        return None
+    for user, position in uses:
+        if position == 1 and (layer := layer_of(user)):
+            return Weight(value, array, layer.axis, layer)
+    is_held = all(_WEIGHT_HOLDERS.fullmatch(user.name) for user, _ in uses)
+    is_bias = any(user.name in (CONV, GEMM) and position == 2 for user, position in uses)
+    is_flat = max(array.shape, default=1) == array.size
+    if is_bias or array.size < _SMALLEST_WEIGHT * (16 if is_flat else 1):
+        return None
+    if not (is_measured or (is_held and not is_flat)):
+        return None
+    if array.ndim > 1 and any(is_lookup(user) and position == 0 for user, position in uses):
+        return Weight(value, array, 0, None)
+    return Weight(value, array, _finest_axis(array), None)
+
+
+def is_lookup(op: Operation) -> bool:
+    return op.name == GATHER and op.read("axis", as_int, 0) == 0
+
+
+def _finest_axis(array: Array) -> int | None:
+    """For an op that is no layer, the axis whose scales leave the least rounding error."""
+    magnitudes = np.abs(array, dtype=np.float32)
+
+    def error(axis: int) -> float:
+        others = tuple(other for other in range(array.ndim) if other != axis)
+        return float(np.square(magnitudes.max(others), dtype=np.float64).mean())
+
+    axes = [axis for axis, size in enumerate(array.shape) if array.size >= size * _FEWEST_PER_SCALE]
+    return min(axes, key=error, default=None)

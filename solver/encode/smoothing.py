@@ -1,0 +1,40 @@
+"""Smoothing: dividing an input's large channels down, and multiplying their weights up."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from quantsat.ir.tensors import Array
+from quantsat.solver.calibrate.store import Arrays
+from quantsat.solver.encode.scales import rounded_up_to_bfloat16
+from quantsat.solver.targets import Format
+
+_STRENGTHS = (0.3, 0.5, 0.7, 0.85)
+_CEILINGS = (0.5, 0.9, 0.98)
+# The largest of a block of ordinary inputs has about this many times their mean power.
+_PEAK_POWER = 6
+
+
+def smoothings(channels: Arrays, column_extents: Array) -> Iterator[Array]:
+    """Divisors worth trying. No one strength suits every layer."""
+    inputs = np.maximum(channels["high"], -channels["low"])
+    inputs = np.maximum(inputs, 0.1 * inputs.mean() + 1e-30)
+    columns = np.maximum(column_extents, 0.1 * column_extents.mean() + 1e-30)
+    tried = [inputs**strength / columns ** (1 - strength) for strength in _STRENGTHS]
+    tried += [np.maximum(inputs, np.quantile(inputs, share)) ** 0.75 for share in _CEILINGS]
+    for divisors in [np.ones_like(inputs), *tried]:
+        # The model multiplies by the reciprocal, so that is what must be exact in bfloat16.
+        yield 1 / rounded_up_to_bfloat16(np.median(divisors) / divisors)
+
+
+def input_error(
+    channels: Arrays, column_powers: Array, format: Format, smoothing: Array | None = None
+) -> float:
+    """The error in a layer's output from rounding its input with a scale taken at run time."""
+    divisors = np.ones_like(column_powers) if smoothing is None else smoothing.astype(np.float64)
+    if format.scale_from == "runtime-blocks":
+        width = 2 * np.sqrt(channels["power"].max() + _PEAK_POWER * channels["power"].mean())
+    else:
+        width = (channels["high"] / divisors).max() - (channels["low"] / divisors).min()
+    low, high = format.storage_range
+    return float((width / (high - low)) ** 2 / 12 * (np.square(divisors) @ column_powers))

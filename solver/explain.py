@@ -1,0 +1,112 @@
+"""The parts of a report that say what was chosen for each layer, and why."""
+
+from functools import reduce
+
+from quantsat.ir.core import CONSTANTS, Operation, Value
+from quantsat.solver.analysis import Analysis
+from quantsat.solver.graph.model import Site
+from quantsat.solver.price.costs import FREE, Costs, Pricer
+from quantsat.solver.report import Layer
+from quantsat.solver.solve.planner import Plan
+from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
+
+
+class Explainer:
+    def __init__(self, analysis: Analysis, pricer: Pricer, plan: Plan) -> None:
+        self._analysis, self._pricer, self._plan = analysis, pricer, plan
+        self._graph = analysis.graph
+        self._sites = {site.op: site for site in self._graph.sites}
+
+    def layers(self) -> list[Layer]:
+        """Every op that computes on floats. What several share is charged to the first."""
+        charged: set[object] = set()
+        ops = (op for op, features in self._pricer.features.items() if features)
+        return [self._layer(op, charged) for op in ops]
+
+    def _layer(self, op: Operation, charged: set[object]) -> Layer:
+        site, picks = self._sites.get(op), self._plan.picks
+        kernel = picks[site] if site else FLOAT_KERNEL
+        costs = self._running(op, kernel, charged)
+        sizes = {
+            each: self._pricer.kernel(each, FLOAT_KERNEL).bytes for each in self._constants(op)
+        }
+        largest = max(sizes, key=sizes.__getitem__, default=None)
+        own = [each for each in sizes if each not in charged]
+        charged.update(own)
+        stored = reduce(Costs.plus, (self._pricer.kernel(each, picks[each]) for each in own), FREE)
+        noise, total = costs.noise + stored.noise, self._plan.costs.noise
+        return Layer(
+            name=op.place,
+            op=op.name.removeprefix("onnx."),
+            kernel=kernel.name,
+            weights=picks[largest].name if largest and len(largest.kernels) > 1 else None,
+            original_bytes=round(sum(sizes[each] for each in own)),
+            bytes=round(stored.bytes),
+            microseconds=costs.latency * self._pricer.float_nanoseconds / 1e3,
+            noise_share=min(max(noise / total, 0), 1) if total else 0,
+            reason=self._reason(op) if kernel.name == FLOAT else None,
+        )
+
+    def _constants(self, op: Operation) -> list[Site]:
+        producers = (value.producer for value in dict.fromkeys(op.operands))
+        return [self._sites[p] for p in producers if p and p.name in CONSTANTS and p in self._sites]
+
+    def _running(self, op: Operation, kernel: Kernel, charged: set[object]) -> Costs:
+        """The kernel, and the conversions of its operands from the formats that were picked."""
+        site = self._sites.get(op)
+        costs = self._pricer.kernel(site, kernel) if site else self._pricer.unruled(op)
+        anchors = {anchor.index: anchor for anchor in site.operands} if site else {}
+        for position, value in enumerate(op.operands):
+            if (source := self._graph.sources.get(value)) is None:
+                continue
+            anchor = anchors.get(position)
+            wanted = anchor.format_in(kernel) if anchor else FLOAT
+            if source.site and source.site.is_constant:
+                fed = anchor and self._pricer.feeding(self._format_of(value), anchor, kernel)
+                costs = costs.plus(fed or FREE)
+            elif (value, wanted) not in charged:
+                charged.add((value, wanted))
+                costs = costs.plus(
+                    self._pricer.conversion(anchor or source, self._format_of(value), wanted)
+                )
+        return costs
+
+    def _format_of(self, value: Value) -> str:
+        source = self._graph.sources[value]
+        return source.format_in(self._plan.picks[source.site]) if source.site else FLOAT
+
+    def _reason(self, op: Operation) -> str:
+        site = self._sites.get(op)
+        if pin := self._analysis.patterns.pinned_float.get(op):
+            return f"The pin {pin} keeps it float."
+        if site is None:
+            return "The target has no kernel for this op."
+        others = [kernel for kernel in site.kernels if kernel.name != FLOAT]
+        if not others:
+            return f"No kernel applies: {site.refusal}."
+        name, costs = min(
+            ((kernel.name, self._alone(site, kernel)) for kernel in others),
+            key=lambda pair: pair[1].latency,
+        )
+        as_float = self._alone(site, FLOAT_KERNEL)
+        saved = (as_float.latency - costs.latency) / self._plan.costs.latency
+        if saved <= 0:
+            return f"With its conversions, {name} would be slower here."
+        added = (costs.noise - as_float.noise) / max(self._plan.costs.noise, 1e-12)
+        return f"{name} would save {saved:.1%} of the time, but add {added:.1%} to the noise."
+
+    def _alone(self, site: Site, kernel: Kernel) -> Costs:
+        """A kernel with every conversion that it would need between its present neighbours."""
+        costs = self._running(site.op, kernel, set())
+        for anchor in site.results:
+            wanted = {
+                use.format_in(self._plan.picks[use.site])
+                for use in self._graph.uses[anchor.value]
+                if use.site
+            }
+            for format in sorted(wanted or {FLOAT}):
+                if format == FLOAT or not self._graph.target.formats[format].is_dynamic:
+                    costs = costs.plus(
+                        self._pricer.conversion(anchor, anchor.format_in(kernel), format)
+                    )
+        return costs

@@ -1,0 +1,119 @@
+"""The last word on each site's kernels: where float remains, and how constants can be stored."""
+
+from collections.abc import Callable, Collection, Container, Iterator
+
+from quantsat.ir.core import CONSTANTS, Module, Operation, Value
+from quantsat.solver.errors import ConflictError
+from quantsat.solver.graph.build import is_float
+from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
+from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
+
+_OPS_NAMED = 5
+
+
+def settle_kernels(
+    graph: ConstraintGraph,
+    module: Module,
+    kept_float: Container[Operation],
+    storable: Callable[[Value], Collection[str]] = lambda _: (),
+) -> None:
+    """Apply the target's policy on float ops, then list the formats of each constant.
+
+    `storable` gives the formats that a constant can be stored in for float ops to use.
+    """
+    policy = graph.target.float_ops
+    if policy == "forbidden":
+        refuse_float_ops(graph, module)
+    for site in graph.sites:
+        keeps_float = policy == "allowed" or (policy == "last-resort" and site.op in kept_float)
+        if len(site.kernels) > 1 and not keeps_float:
+            site.kernels = [kernel for kernel in site.kernels if kernel.name != FLOAT]
+    for site in graph.sites:
+        if site.is_constant:
+            site.kernels = _storage_kernels(graph, site, storable)
+
+
+def drop_unreachable_kernels(graph: ConstraintGraph) -> None:
+    """Keep an op without weights float unless one of its operands can arrive quantized.
+
+    Such an op is never worth converting for, and each kernel that stays costs a measurement.
+    """
+    for site in graph.sites:
+        has_weights = any(
+            (format := graph.format(anchor, kernel)) and format.weights
+            for kernel in site.kernels
+            for anchor in site.operands
+        )
+        arrivals = (graph.sources[anchor.value].formats for anchor in site.operands)
+        if not has_weights and all(formats == [FLOAT] for formats in arrivals):
+            if len(site.kernels) > 1:
+                site.refusal = "none of its operands can arrive quantized"
+            site.kernels = [FLOAT_KERNEL]
+
+
+def can_feed(graph: ConstraintGraph, stored: str, anchor: Anchor, kernel: Kernel) -> bool:
+    """Whether an operand can take a constant as it is stored, with no copy in another format."""
+    formats, wanted = graph.target.formats, anchor.format_in(kernel)
+    if stored == wanted:
+        return True
+    if stored == FLOAT:
+        return False
+    if wanted != FLOAT:
+        return graph.target.folds_constants and formats[stored].fits_in(formats[wanted])
+    assert anchor.site is not None
+    # Expanding at load is pointless where a kernel reads the same integers into float results.
+    return not formats[stored].is_derived and not any(
+        reads_weights_only(graph, anchor.site, other)
+        and anchor.format_in(other) != FLOAT
+        and can_feed(graph, stored, anchor, other)
+        for other in anchor.site.kernels
+    )
+
+
+def reads_weights_only(graph: ConstraintGraph, site: Site, kernel: Kernel) -> bool:
+    return all(
+        format.weights for anchor in site.anchors if (format := graph.format(anchor, kernel))
+    )
+
+
+def _storage_kernels(
+    graph: ConstraintGraph, site: Site, storable: Callable[[Value], Collection[str]]
+) -> list[Kernel]:
+    value, formats = site.op.result, graph.target.formats
+    uses = graph.uses[value]
+    is_shared = sum(value.users.values()) > 1
+    names = dict.fromkeys([*(name for use in uses for name in use.formats), *storable(value)])
+    # A derived scale belongs to one user, so each user of a shared bias gets its own copy.
+    kept = [
+        name
+        for name in names
+        if name != FLOAT
+        and not formats[name].is_dynamic
+        and not (formats[name].is_derived and is_shared)
+    ]
+    kernels = [Kernel(name=name, results=[name]) for name in kept]
+    needs_float = FLOAT in names or len(kept) < len(names) or graph.target.float_ops == "allowed"
+    return [FLOAT_KERNEL, *kernels] if needs_float or not kept else kernels
+
+
+def refuse_float_ops(graph: ConstraintGraph, module: Module) -> None:
+    faults = list(_float_ops(graph, module))
+    if faults:
+        named = "; ".join(faults[:_OPS_NAMED])
+        more = f"; and {len(faults) - _OPS_NAMED} more" if len(faults) > _OPS_NAMED else ""
+        raise ConflictError(
+            f"the target '{graph.target.name}' forbids float ops, but these would stay float: "
+            f"{named}{more}. A target file that extends it with 'float_ops: last-resort' allows that.",
+            ["target"],
+        )
+
+
+def _float_ops(graph: ConstraintGraph, module: Module) -> Iterator[str]:
+    sites = {site.op: site for site in graph.sites}
+    for op in module.walk():
+        if op.name in CONSTANTS or not any(map(is_float, op.operands)) or not op.results:
+            continue
+        if (site := sites.get(op)) is None:
+            yield f"{op.place} (no kernel for {op.name})"
+        elif len(site.kernels) == 1:
+            yield f"{op.place} ({site.refusal})"

@@ -1,0 +1,1 @@
+"""What each kernel, stored format and conversion costs in bytes, time and noise."""

@@ -1,0 +1,157 @@
+"""The cost of every option in a constraint graph."""
+
+import math
+from typing import NamedTuple, Protocol
+
+from quantsat.ir.core import Module, Operation, Value
+from quantsat.ir.types import bit_width, element_type
+from quantsat.solver.graph.kernels import can_feed
+from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
+from quantsat.solver.price import latency
+from quantsat.solver.price.latency import CONVERT, Shape
+from quantsat.solver.targets import FLOAT, Format, Kernel, LatencyTable
+
+
+class Costs(NamedTuple):
+    bytes: float = 0
+    latency: float = 0
+    """As a share of the float program's time."""
+    noise: float = 0
+    """The power of the output's error over that of its signal."""
+    memory: float = 0
+    """Bytes of live activations."""
+    forced: float = 0
+    """What to avoid ahead of any objective, and accept only where the demands leave no choice."""
+
+    def plus(self, other: "Costs") -> "Costs":
+        return Costs(*(own + added for own, added in zip(self, other, strict=True)))
+
+
+FREE = Costs()
+
+# A conversion that the target shuns is worse than a tensor drowned in its cluster's range.
+_SHUNNED_CONVERSION = 4
+
+
+class Evidence(Protocol):
+    """What is known of one program: estimated from its ranges, or measured on samples."""
+
+    original_bytes: int
+    """The size that a size ratio refers to."""
+    fixed_bytes: int
+    """The part of the result's size that no choice changes."""
+    bytes_per_cast: int
+    """What the file grows by for each tensor that is quantized or dequantized."""
+
+    def shape(self, value: Value) -> Shape: ...
+
+    def stored_bytes(self, value: Value, format: Format | None) -> float:
+        """The size of a constant in a format, scales included."""
+
+    def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
+        """The output noise from rounding this tensor alone."""
+
+    def drowns(self, anchor: Anchor, format: Format) -> bool:
+        """Whether the format is too coarse for this tensor, whatever the budgets allow."""
+
+
+class Pricer:
+    def __init__(
+        self, module: Module, graph: ConstraintGraph, evidence: Evidence, table: LatencyTable
+    ) -> None:
+        self.graph, self.evidence, self._table = graph, evidence, table
+        self.features = {op: latency.op_features(op, evidence.shape) for op in module.walk()}
+        self.float_nanoseconds = max(sum(map(self._float_nanoseconds, self.features)), 1e-9)
+        decided = {site.op for site in graph.sites}
+        rest = sum(self.unruled(op).latency for op in self.features if op not in decided)
+        self.fixed = Costs(evidence.fixed_bytes, rest)
+
+    def unruled(self, op: Operation) -> Costs:
+        """Running an op that the target has no rule for."""
+        return Costs(latency=self._float_nanoseconds(op) / self.float_nanoseconds)
+
+    def kernel(self, site: Site, kernel: Kernel) -> Costs:
+        """Running an op with a kernel, or storing a constant in a format."""
+        if site.is_constant:
+            return self._stored(site.results[0], self.graph.format(site.results[0], kernel))
+        formats = {anchor: self.graph.format(anchor, kernel) for anchor in site.anchors}
+        bits = min((format.bits for format in formats.values() if format), default=32)
+        features = self.features[site.op]
+        time = latency.nanoseconds(self._table, site.op.name, kernel.name, bits, features)
+        costs = Costs(latency=time / self.float_nanoseconds)
+        for anchor, format in formats.items():
+            if format and format.is_dynamic:
+                costs = costs.plus(Costs(noise=self.evidence.noise(anchor, format)))
+            elif format and anchor.kind == "result" and not site.is_exact:
+                costs = costs.plus(self._rounding(anchor, format))
+        return costs
+
+    def conversion(self, anchor: Anchor, source: str, wanted: str) -> Costs:
+        """Making the anchor's value, which is computed in one format, available in another."""
+        if source == wanted:
+            return FREE
+        formats = self.graph.target.formats
+        shape = self.evidence.shape(anchor.value)
+        features = latency.conversion_features(shape)
+        time = sum(
+            latency.nanoseconds(self._table, CONVERT, result, formats[integer].bits, features)
+            for result, integer in ((FLOAT, source), (wanted, wanted))
+            if integer != FLOAT
+        )
+        costs = Costs(latency=time / self.float_nanoseconds)
+        if (format := formats.get(wanted)) is None:
+            return costs
+        if format.is_dynamic:
+            smoothing = 2 * shape[-1] if format.smoothed and shape else 0
+            return costs._replace(bytes=self.evidence.bytes_per_cast + smoothing)
+        if format.is_derived:
+            return costs
+        if source != FLOAT and self.graph.target.conversions == "last-resort":
+            costs = costs._replace(forced=_SHUNNED_CONVERSION)
+        return costs.plus(self._rounding(anchor, format))
+
+    def feeding(self, stored: str, anchor: Anchor, kernel: Kernel) -> Costs | None:
+        """Giving an operand its constant, which is stored in a format. None if that cannot be."""
+        formats = self.graph.target.formats
+        wanted = self.graph.format(anchor, kernel)
+        if can_feed(self.graph, stored, anchor, kernel):
+            if not (wanted and wanted.weights and self._is_smoothed(anchor, kernel)):
+                return FREE
+            noise = self.evidence.noise
+            source = self.graph.sources[anchor.value]
+            return Costs(
+                noise=noise(source, formats[stored], True) - noise(source, formats[stored])
+            )
+        is_shared = sum(anchor.value.users.values()) > 1
+        if (
+            wanted is None
+            or not is_shared
+            or (wanted.weights and self.graph.target.folds_constants)
+        ):
+            return None
+        return self._stored(anchor, wanted)
+
+    def live_bytes(self, value: Value, format_name: str) -> float:
+        format = self.graph.target.formats.get(format_name)
+        bits = format.bits if format else bit_width(element_type(value.type)) or 32
+        return math.prod(self.evidence.shape(value)) * bits / 8
+
+    def _is_smoothed(self, anchor: Anchor, kernel: Kernel) -> bool:
+        first = self.graph.target.formats.get(kernel.operand(0))
+        return first is not None and first.smoothed and anchor.index == 1
+
+    def _stored(self, anchor: Anchor, format: Format | None) -> Costs:
+        size = Costs(bytes=self.evidence.stored_bytes(anchor.value, format))
+        if format is None or format.is_derived:
+            return size
+        return self._rounding(anchor, format)._replace(bytes=size.bytes)
+
+    def _rounding(self, anchor: Anchor, format: Format) -> Costs:
+        return Costs(
+            bytes=self.evidence.bytes_per_cast,
+            noise=self.evidence.noise(anchor, format),
+            forced=self.evidence.drowns(anchor, format),
+        )
+
+    def _float_nanoseconds(self, op: Operation) -> float:
+        return latency.nanoseconds(self._table, op.name, FLOAT, 32, self.features[op])

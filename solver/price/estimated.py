@@ -1,0 +1,41 @@
+"""Evidence for IR with statistics, where noise can only be estimated from ranges."""
+
+import math
+
+from quantsat.ir.core import Value
+from quantsat.ir.types import bit_width, element_type
+from quantsat.solver.encode.types import grid_of
+from quantsat.solver.graph.model import Anchor, ConstraintGraph
+from quantsat.solver.price.latency import Shape, declared_shape
+from quantsat.solver.targets import Format
+
+
+class EstimatedEvidence:
+    """Takes each tensor to fill its own range evenly, and its error to reach the output undamped.
+
+    Size counts the bytes of float constants, as a program's text says nothing of its cost.
+    """
+
+    fixed_bytes = 0
+    bytes_per_cast = 0
+
+    def __init__(self, graph: ConstraintGraph, drowning_noise: float) -> None:
+        self._graph, self._drowning_noise = graph, drowning_noise
+        constants = (site.op.result for site in graph.sites if site.is_constant)
+        self.original_bytes = sum(self.stored_bytes(value, None) for value in constants)
+
+    def shape(self, value: Value) -> Shape:
+        return declared_shape(value)
+
+    def stored_bytes(self, value: Value, format: Format | None) -> int:
+        bits = format.bits if format else bit_width(element_type(value.type)) or 32
+        return -(-math.prod(self.shape(value)) * bits // 8)
+
+    def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
+        own = self._graph.ranges.get(anchor.value) or anchor.cluster.range
+        if own is None or not (width := own.high - own.low or abs(own.high)):
+            return 0.0
+        return min(grid_of(anchor, format).scale / width, 1e3) ** 2
+
+    def drowns(self, anchor: Anchor, format: Format) -> bool:
+        return self.noise(anchor, format) > self._drowning_noise

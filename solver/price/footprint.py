@@ -1,0 +1,76 @@
+"""Evidence for an ONNX model: measured noise, observed shapes, and sizes as they are written."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from quantsat.ir.core import Module, Value
+from quantsat.ir.formats import onnx
+from quantsat.ir.types import bit_width, element_type
+from quantsat.solver.calibrate.bench import copy_of
+from quantsat.solver.calibrate.weights import Constants
+from quantsat.solver.graph.model import Anchor, ConstraintGraph
+from quantsat.solver.price.latency import Shape, declared_shape
+from quantsat.solver.price.measured import MeasuredNoise
+from quantsat.solver.rewrite.export import shorten_names
+from quantsat.solver.rewrite.storage import planes
+from quantsat.solver.targets import Format
+
+# The bytes of the nodes and small constants that come with each way of storing a tensor.
+_CAST_BYTES = 32
+_SCALING_BYTES = 190
+_PLANE_BYTES = 160
+
+
+class OnnxEvidence:
+    bytes_per_cast = 110
+
+    def __init__(
+        self,
+        module: Module,
+        graph: ConstraintGraph,
+        constants: Constants,
+        shapes: Mapping[Value, Shape],
+        measured: MeasuredNoise,
+        original_bytes: int,
+    ) -> None:
+        self._constants, self._shapes, self._measured = constants, shapes, measured
+        self._folds = graph.target.folds_constants
+        self.original_bytes = original_bytes
+        self.fixed_bytes = _bytes_without_constants(module, graph)
+
+    def shape(self, value: Value) -> Shape:
+        return self._shapes.get(value) or declared_shape(value)
+
+    def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
+        return self._measured.noise(anchor, format, smoothed)
+
+    def drowns(self, anchor: Anchor, format: Format) -> bool:
+        return False  # What drowning does to the output is in the measured noise.
+
+    def stored_bytes(self, value: Value, format: Format | None) -> float:
+        count = math.prod(self.shape(value))
+        if format is None:
+            return count * (bit_width(element_type(value.type)) or 32) / 8
+        if format.encoding == "float":
+            return 2 * count + _CAST_BYTES
+        if not format.weights:
+            own_scales = 4 * count if format.is_derived and not self._folds else 0
+            return count * format.bits / 8 + own_scales + self.bytes_per_cast
+        weight = self._constants.weights[value]
+        scales = 1 if format.granularity == "tensor" else weight.channels * weight.blocks(format)
+        if not self._folds:
+            return count / (2 if format.bits == 4 else 1) + 5 * scales + self.bytes_per_cast
+        unpacking = _PLANE_BYTES * len(planes(format.bits))
+        return count * format.bits / 8 + 2 * scales + _SCALING_BYTES + unpacking
+
+
+def _bytes_without_constants(module: Module, graph: ConstraintGraph) -> int:
+    skeleton, ops, _ = copy_of(module)
+    empty = onnx.constant(skeleton, np.zeros(0, np.float32))
+    for site in graph.sites:
+        if site.is_constant:
+            ops[site.op].attributes = empty.attributes
+    shorten_names(skeleton)
+    return len(onnx.serialize(skeleton))

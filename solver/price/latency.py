@@ -1,0 +1,88 @@
+"""The latency model: a sum of coefficients times an op's features."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from quantsat.ir.attributes import as_int
+from quantsat.ir.core import CONSTANTS, Operation, Value
+from quantsat.ir.types import ShapedType
+from quantsat.solver.calibrate.declared import HINTS
+from quantsat.solver.graph.build import is_float
+from quantsat.solver.targets import LatencyTable
+from quantsat.solver.targets.schema import Feature
+
+Shape = tuple[int, ...]
+Features = Mapping[Feature, float]
+
+ANY_OP = "*"
+CONVERT = "convert"
+"""The row of a latency table that prices conversions, by the format that they yield."""
+
+# For a target that states no figures: 32-bit work takes this long, and less in step with its bits.
+_GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
+_PRODUCTS = {"onnx.MatMul", "onnx.Gemm", "fxpmath.real_matmul", "fxpmath.real_matmul_bias"}
+_VIEWS = {"onnx.Flatten", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Identity"}
+
+
+def declared_shape(value: Value) -> Shape:
+    """The shape in a value's type, with 1 for each size that is left open."""
+    shape = value.type.shape if isinstance(value.type, ShapedType) else None
+    return tuple(1 if size is None else size for size in shape or ())
+
+
+def row_for(table: LatencyTable, op_name: str, kernel: str) -> str | None:
+    """The row of the table that prices this kernel of this op."""
+    rows = [op_name] if op_name == CONVERT else [op_name, ANY_OP]
+    return next((row for row in rows if kernel in table.get(row, {})), None)
+
+
+def nanoseconds(
+    table: LatencyTable, op_name: str, kernel: str, bits: int, features: Features
+) -> float:
+    row = row_for(table, op_name, kernel)
+    coefficients, share = (table[row][kernel], 1.0) if row else (_GENERIC, bits / 32)
+    return share * sum(coefficients.get(name, 0) * amount for name, amount in features.items())
+
+
+def op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
+    """What an op's time depends on. Ops that only handle shapes and indices count as free."""
+    results = [shape_of(value) for value in op.results if is_float(value)]
+    if not results or op.name in CONSTANTS or op.name in HINTS or op.regions:
+        return {}
+    if op.name in _VIEWS:
+        return {"call": 1}
+    outputs = sum(map(math.prod, results))
+    features: dict[Feature, float] = {"call": 1, "outputs": outputs, "inputs": 0, "weights": 0}
+    for value in filter(is_float, op.operands):
+        is_constant = value.producer is not None and value.producer.name in CONSTANTS
+        features["weights" if is_constant else "inputs"] += math.prod(shape_of(value))
+    if op.name in _PRODUCTS:
+        left = shape_of(op.operands[0]) or (1,)
+        features["macs"] = outputs * left[0 if op.read("transA", as_int, 0) else -1]
+    elif op.name in ("onnx.Conv", "onnx.ConvTranspose"):
+        features |= _convolution_features(op, shape_of, outputs)
+    return features
+
+
+def _convolution_features(
+    op: Operation, shape_of: Callable[[Value], Shape], outputs: int
+) -> dict[Feature, float]:
+    filters = shape_of(op.operands[1])
+    if len(filters) < 3:
+        return {}
+    field = math.prod(filters[1:])
+    if op.name == "onnx.ConvTranspose":
+        return {"macs": math.prod(shape_of(op.operands[0])) * field}
+    groups = op.read("group", as_int, 1)
+    if groups > 1 and filters[1] == 1:
+        return {"depthwise_macs": outputs * field}
+    is_pointwise = field == filters[1]
+    patches = 0 if is_pointwise else outputs * field * groups / max(filters[0], 1)
+    return {"macs": outputs * field, "patches": patches}
+
+
+def conversion_features(shape: Shape) -> Features:
+    """An image also changes layout, as float and integer convolutions order channels differently."""
+    elements = math.prod(shape)
+    is_image = len(shape) == 4 and math.prod(shape[2:]) > 1
+    return {"call": 1, "outputs": elements, "image": elements if is_image else 0}

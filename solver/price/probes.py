@@ -1,0 +1,56 @@
+"""Measuring how much of one tensor's rounding error reaches the outputs."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from quantsat.ir.core import Value
+from quantsat.ir.formats import onnx
+from quantsat.ir.tensors import Array
+from quantsat.ir.types import QuantizedType
+from quantsat.solver.calibrate.bench import Bench
+from quantsat.solver.calibrate.observe import Stream
+from quantsat.solver.runtime import RunError
+from quantsat.solver.verify.fidelity import BROKEN, Noise, comparable, sample_errors
+
+# A few outputs a sample say little of how an error spreads, so they take more samples.
+_FEW_OUTPUTS = 64
+_SAMPLES, _SAMPLES_FOR_FEW_OUTPUTS = 8, 16
+
+
+def probe_count(output_elements: int, available: int) -> int:
+    return min(_SAMPLES_FOR_FEW_OUTPUTS if output_elements < _FEW_OUTPUTS else _SAMPLES, available)
+
+
+class Probes:
+    """Noise adds up well enough that each tensor can be measured alone."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        indices: Sequence[int],
+        signals: Mapping[str, float],
+        rounded: Mapping[Value, QuantizedType] | None = None,
+    ) -> None:
+        self._bench = Bench(stream.module, stream.fed, rounded=rounded)
+        self._names, self._signals = onnx.output_names(stream.module), signals
+        self._feeds = list(stream.samples.batches(indices, stream.largest_batch))
+        self._expected = [comparable(self._names, self._bench.outputs(f)) for f in self._feeds]
+
+    def noise(
+        self, replaced: Mapping[Value, Array] | None = None, rounded: Value | None = None
+    ) -> float:
+        """The noise of all outputs together, which is at least that of the worst."""
+        errors: dict[str, list[Array]] = {name: [] for name in self._signals}
+        for feed, expected in zip(self._feeds, self._expected, strict=True):
+            try:
+                outputs = self._bench.outputs(feed, replaced, rounded)
+            except RunError:  # The tensor was a shape or an index, computed in floats.
+                return BROKEN
+            actual = dict(zip(self._names, outputs, strict=True))
+            for name, found in errors.items():
+                found.append(sample_errors(expected[name], actual[name], feed))
+        return sum(
+            Noise.of(np.concatenate(found, axis=1), self._signals[name]).measured
+            for name, found in errors.items()
+        )

@@ -1,0 +1,72 @@
+"""A profile as it is saved. Every timing that can change a result enters through it."""
+
+import platform
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import Field, PositiveFloat, ValidationError
+
+from quantsat.ir.errors import InputError
+from quantsat.ir.passes.contract import Options
+from quantsat.ir.validation import explain
+from quantsat.solver.targets import LatencyTable, Target
+
+_ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+class Profile(Options):
+    version: Literal[1] = 1
+    target: str
+    latency: LatencyTable
+    timings: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """The time of each model that was verified, over its float model's, by the content of both."""
+
+
+def is_timed_here(target: Target) -> bool:
+    machine = platform.machine().lower()
+    return _ARCHITECTURES.get(machine, machine) in target.timed_on
+
+
+def save(profile: Profile, path: Path) -> None:
+    draft = path.with_name(f".{uuid4().hex}.partial")
+    try:
+        draft.write_text(profile.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class SavedProfile:
+    def __init__(self, path: Path, target: Target) -> None:
+        self._path = path
+        profile = self._read()
+        if profile.target != target.name:
+            raise InputError(
+                f"this profile is for the target '{profile.target}', not '{target.name}'", path.name
+            )
+        self.latency = profile.latency
+
+    def timing(self, key: str, measure: Callable[[], float]) -> float:
+        if key not in self._read().timings:
+            ratio = round(measure(), 5)
+            # Read again: another run may have added timings in the meantime.
+            profile = self._read()
+            with suppress(PermissionError):  # A profile in a read-only source tree still prices.
+                save(
+                    profile.model_copy(update={"timings": {key: ratio} | profile.timings}),
+                    self._path,
+                )
+            return profile.timings.get(key, ratio)
+        return self._read().timings[key]
+
+    def _read(self) -> Profile:
+        try:
+            return Profile.model_validate_json(self._path.read_text(encoding="utf-8-sig"))
+        except ValidationError as error:
+            raise InputError(f"not a profile: {explain(error)}", self._path.name) from None
+        except (OSError, UnicodeDecodeError) as error:
+            reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+            raise InputError(f"cannot read the profile: {reason}", self._path.name) from None

@@ -1,0 +1,1 @@
+"""Applying the chosen types to a module."""

@@ -1,0 +1,156 @@
+"""From picks to an ONNX model: encode the weights, apply the types to a copy, and lower it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from quantsat.ir.core import Module, Operation, Value
+from quantsat.ir.formats import onnx
+from quantsat.ir.formats.onnx.building import tensor_attribute
+from quantsat.ir.tensors import Array
+from quantsat.ir.types import QuantizedType
+from quantsat.solver.calibrate.bench import copy_of
+from quantsat.solver.calibrate.weights import Constants, Weight
+from quantsat.solver.encode.encoder import Encoder
+from quantsat.solver.encode.types import Types, assign_types, grid_of
+from quantsat.solver.encode.weights import weight_type
+from quantsat.solver.graph.kernels import can_feed
+from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks
+from quantsat.solver.rewrite.casts import apply_types, retypings
+from quantsat.solver.rewrite.finish import fold_constants
+from quantsat.solver.rewrite.lower import lower
+from quantsat.solver.rewrite.nodes import NodeBuilder
+from quantsat.solver.rewrite.storage import short_floats
+from quantsat.solver.targets import Format
+from quantsat.solver.workers import in_parallel
+
+# Half of what 32 bits hold, which leaves the other half for the sum of products.
+_LARGEST_BIAS = 2.0**30
+
+
+class _Stored(NamedTuple):
+    """One weight in one format, and the anchors that see it so."""
+
+    weight: Weight
+    format: Format
+    anchors: list[Anchor]
+
+
+class Exporter:
+    def __init__(
+        self,
+        module: Module,
+        graph: ConstraintGraph,
+        constants: Constants,
+        encoder: Encoder,
+        smoothing: Callable[[Value], Array],
+    ) -> None:
+        self._module, self._graph, self._constants = module, graph, constants
+        self._encoder, self._smoothing = encoder, smoothing
+
+    def export(self, picks: Picks) -> Module:
+        module, ops, values = copy_of(self._module)
+        nodes = NodeBuilder(module)
+        given: Types = {}
+        integers: dict[tuple[Value, QuantizedType], Array] = {}
+        stored = list(self._stored_weights(picks))
+        for each, encoded in zip(
+            stored, in_parallel(lambda s: self._encode(s, picks), stored), strict=True
+        ):
+            type = weight_type(each.weight, each.format, encoded["scales"])
+            given |= dict.fromkeys(each.anchors, type)
+            integers[values[each.weight.value], type] = encoded["integers"]
+            for bias, array in self._encoder.corrected_bias(each.weight, encoded).items():
+                _producer(values[bias]).set_attribute("value", tensor_attribute(module, array, ""))
+        self._smooth_inputs(picks, ops, nodes)
+        self._halve_constants(picks, ops, module, nodes)
+        apply_types(retypings(assign_types(self._graph, picks, given), ops))
+        fold_constants(module, integers)
+        lower(module, folds_constants=self._graph.target.folds_constants)
+        shorten_names(module)
+        return module
+
+    def _stored_weights(self, picks: Picks) -> Iterator[_Stored]:
+        graph = self._graph
+        for value, weight in self._constants.weights.items():
+            source = graph.sources[value]
+            assert source.site is not None
+            own = picks[source.site].name
+            by_format = {own: [source]}
+            for use in graph.uses[value]:
+                assert use.site is not None
+                kernel = picks[use.site]
+                if graph.format(use, kernel):
+                    name = own if can_feed(graph, own, use, kernel) else use.format_in(kernel)
+                    by_format.setdefault(name, []).append(use)
+            for name, anchors in by_format.items():
+                format = graph.target.formats.get(name)
+                if format and format.weights and format.encoding == "integer":
+                    yield _Stored(weight, format, anchors)
+
+    def _encode(self, stored: _Stored, picks: Picks) -> dict[str, Array]:
+        smoothing, least = None, None
+        for anchor in stored.anchors:
+            if anchor.kind != "operand" or anchor.site is None or anchor.index != 1:
+                continue
+            input, *others = anchor.site.operands
+            kernel = picks[anchor.site]
+            format = self._graph.format(input, kernel)
+            if format and format.smoothed:
+                smoothing = self._smoothing(input.value)
+            for other in others:
+                bias = self._graph.format(other, kernel)
+                if format and bias and bias.scale_from == "operands":
+                    array = onnx.known_value(other.value, self._module)
+                    assert array is not None
+                    needed = np.abs(array) / grid_of(input, format).scale / _LARGEST_BIAS
+                    least = needed if least is None else np.maximum(least, needed)
+        return self._encoder.encode(stored.weight, stored.format, smoothing, least)
+
+    def _smooth_inputs(
+        self, picks: Picks, ops: Mapping[Operation, Operation], nodes: NodeBuilder
+    ) -> None:
+        smoothed: dict[Value, Value] = {}
+        for site, kernel in picks.items():
+            format = self._graph.format(site.operands[0], kernel) if site.operands else None
+            if format and format.smoothed:
+                op, input = ops[site.op], site.operands[0].value
+                if input not in smoothed:
+                    factors = (1 / self._smoothing(input)).astype(np.float32)
+                    smoothed[input] = nodes.before(op).add(
+                        "Mul", op.operands[0], short_floats(nodes, factors)
+                    )
+                op.set_operand(0, smoothed[input])
+
+    def _halve_constants(
+        self, picks: Picks, ops: Mapping[Operation, Operation], module: Module, nodes: NodeBuilder
+    ) -> None:
+        for site, kernel in picks.items():
+            format = self._graph.format(site.results[0], kernel) if site.is_constant else None
+            if format and format.encoding == "float":
+                constant = ops[site.op].result
+                array = onnx.known_value(constant, module)
+                assert array is not None
+                halved = nodes.before(ops[site.op]).cast(array.astype(np.float16), array.dtype)
+                # A user that takes the constant as integers still rounds the original.
+                typed = {
+                    (ops[use.site.op], use.index)
+                    for use in self._graph.uses[site.op.result]
+                    if use.site and self._graph.format(use, picks[use.site])
+                }
+                for user, position in constant.uses():
+                    if (user, position) not in typed:
+                        user.set_operand(position, halved)
+
+
+def shorten_names(module: Module) -> None:
+    """Inner tensors' names can be 1% of a quantized file. Nodes, inputs and outputs keep theirs."""
+    for op in module.walk():
+        for value in op.results:
+            value.id = ""
+
+
+def _producer(value: Value) -> Operation:
+    assert value.producer is not None
+    return value.producer

@@ -1,0 +1,86 @@
+"""How quantized constants are written in ONNX.
+
+ONNX Runtime computes constant expressions as it loads a model, so whatever unpacks or scales a
+weight costs no time at inference. `DequantizeLinear` is the exception: it runs every time.
+"""
+
+import ml_dtypes
+import numpy as np
+
+from quantsat.ir.attributes import string_attribute
+from quantsat.ir.core import Value
+from quantsat.ir.tensors import Array, numpy_dtype
+from quantsat.ir.types import QuantizedType
+from quantsat.solver.rewrite.nodes import NodeBuilder
+
+_PLANE_WIDTHS = (4, 2, 1)
+_FEWEST_SHORT_SCALES = 24
+_LEFT, _RIGHT = string_attribute("LEFT"), string_attribute("RIGHT")
+
+
+def planes(bits: int) -> list[int]:
+    """The widths that a packed integer is cut into, each of which fills a byte evenly."""
+    return [width for width in _PLANE_WIDTHS if bits & width] if bits < 8 else []
+
+
+def packed(nodes: NodeBuilder, integers: Array, bits: int) -> Value:
+    """Integers stored in `bits` each, as the int8 tensor that they unpack to."""
+    offset, total, position = 1 << (bits - 1), None, 0
+    unsigned = (integers + np.int8(offset)).view(np.uint8)
+    for width in planes(bits):
+        shifts = np.arange(0, 8, width, dtype=np.uint8)[:, None]
+        fields = ((unsigned >> position) & ((1 << width) - 1)).reshape(len(shifts), -1)
+        stored = np.bitwise_or.reduce(fields << shifts[::-1], axis=0)
+        # Shifting a field to the top of its byte and back down clears the others.
+        plane = nodes.add("BitShift", stored, shifts, direction=_LEFT)
+        plane = nodes.add("BitShift", plane, np.array(8 - width, np.uint8), direction=_RIGHT)
+        if position:
+            plane = nodes.add("BitShift", plane, np.array(position, np.uint8), direction=_LEFT)
+        plane = nodes.add("Reshape", plane, np.array(integers.shape))
+        total = nodes.add("Add", total, plane) if total else plane
+        position += width
+    assert total is not None
+    return nodes.add("Sub", nodes.cast(total, np.int8), np.array(offset, np.int8))
+
+
+def short_floats(nodes: NodeBuilder, numbers: Array) -> Value:
+    """A float32 constant, stored as bfloat16 if that loses nothing and saves bytes."""
+    short = numbers.astype(ml_dtypes.bfloat16)
+    if numbers.size >= _FEWEST_SHORT_SCALES and (short.astype(np.float32) == numbers).all():
+        return nodes.cast(short, np.float32)
+    return nodes.constant(numbers.astype(np.float32))
+
+
+def broadcast_scales(type: QuantizedType, rank: int) -> Array:
+    """A type's scales in a shape that multiplies its tensor. Not for blocks."""
+    scales = np.array(type.scales, np.float32)
+    return scales.reshape(() if type.axis is None else (-1,) + (1,) * (rank - 1 - type.axis))
+
+
+def expanded(
+    nodes: NodeBuilder, integers: Value, shape: tuple[int, ...], type: QuantizedType
+) -> Value:
+    """The real values of a symmetric constant."""
+    values = nodes.cast(integers, np.float32)
+    if not type.blocks:
+        values = nodes.add("Mul", values, short_floats(nodes, broadcast_scales(type, len(shape))))
+        return as_expressed(nodes, values, type)
+    axis, size = max(type.blocks, key=lambda block: block[1])
+    split = (*shape[:axis], shape[axis] // size, size, *shape[axis + 1 :])
+    scales = np.expand_dims(np.array(type.scales, np.float32).reshape(type.scale_shape), axis + 1)
+    values = nodes.add(
+        "Mul", nodes.add("Reshape", values, np.array(split)), short_floats(nodes, scales)
+    )
+    return as_expressed(nodes, nodes.add("Reshape", values, np.array(shape)), type)
+
+
+def as_expressed(nodes: NodeBuilder, values: Value, type: QuantizedType) -> Value:
+    dtype = numpy_dtype(type.expressed)
+    return values if dtype == np.float32 else nodes.cast(values, dtype)
+
+
+def block_bytes(by_channel: Array, bits: int, block_size: int) -> Array:
+    """[channels, inputs] integers as MatMulNBits reads them: offset, and low nibble first."""
+    unsigned = by_channel.view(np.uint8) + np.uint8(1 << (bits - 1))
+    fields = unsigned.reshape(len(by_channel), -1, block_size * bits // 8, 8 // bits)
+    return np.asarray(np.bitwise_or.reduce(fields << np.arange(0, 8, bits, dtype=np.uint8), axis=3))

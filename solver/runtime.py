@@ -1,0 +1,104 @@
+"""The one module that talks to ONNX Runtime."""
+
+import os
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from quantsat.ir.core import Module
+from quantsat.ir.errors import InputError
+from quantsat.ir.formats import onnx
+from quantsat.ir.tensors import Array
+
+# ONNX Runtime reads this as it loads, and would otherwise report its use over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+VERSION: str = onnxruntime.__version__
+
+_FATAL_ONLY = 4
+_TIMING_SECONDS = 1.0
+_FEWEST_TIMINGS, _MOST_TIMINGS = 7, 101
+
+
+class RunError(InputError):
+    """ONNX Runtime could not load or run a model."""
+
+
+class UnknownOpError(RunError):
+    """The model needs an op that ONNX Runtime does not have."""
+
+
+class Session:
+    """A loaded model. It runs on one thread, so results do not depend on the number of cores.
+
+    Several threads may call `run` at once.
+    """
+
+    def __init__(self, path: Path, *, as_deployed: bool = False) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = _FATAL_ONLY
+        if not as_deployed:
+            # This machine may lack the VNNI that the target has, and must not saturate in its place.
+            options.add_session_config_entry("session.x64quantprecision", "1")
+            # A pool that is planned anew for each set of outputs only ever grows.
+            options.enable_mem_pattern = False
+        try:
+            self._session = onnxruntime.InferenceSession(
+                path, options, providers=["CPUExecutionProvider"]
+            )
+        except MemoryError:
+            raise
+        except Exception as error:  # Its errors share no narrower base.
+            is_unknown = "is not a registered function/op" in str(error)
+            raise (UnknownOpError if is_unknown else RunError)(
+                f"ONNX Runtime cannot load the model: {_cause(error, path)}"
+            ) from None
+
+    @classmethod
+    def of(cls, module: Module) -> "Session":
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            onnx.write(module, path := Path(folder, "model.onnx"))
+            return cls(path)
+
+    def run(self, feed: Mapping[str, Array], outputs: Sequence[str] | None = None) -> list[Any]:
+        try:
+            return list(self._session.run(outputs, feed))
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise RunError(f"ONNX Runtime cannot run the model: {_cause(error)}") from None
+
+    def seconds(self, feed: Mapping[str, Array]) -> float:
+        """The time of a run that follows another, as caches are warm in steady use."""
+        self.run(feed)
+        start = time.perf_counter()
+        self.run(feed)
+        return time.perf_counter() - start
+
+
+def time_ratio(candidate: Session, original: Session, feed: Mapping[str, Array]) -> float:
+    """The candidate's time over the original's. Runs alternate, so that other load hits both."""
+    ratios: list[float] = []
+    end = time.perf_counter() + _TIMING_SECONDS
+    while len(ratios) < _FEWEST_TIMINGS or (
+        len(ratios) < _MOST_TIMINGS and time.perf_counter() < end
+    ):
+        ratios.append(candidate.seconds(feed) / original.seconds(feed))
+    return statistics.median(ratios)
+
+
+def _cause(error: Exception, path: Path | None = None) -> str:
+    text = str(error).replace(f"Load model from {path} failed:", "")
+    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", text)
+    # Positions in ONNX Runtime's own source mean nothing to a user.
+    text = re.sub(
+        r"\S*\w+\.(?:cc|h):\d+ (?:[^()]*\([^()]*\)(?: const)?(?: \[with [^]]*\])? )?", "", text
+    )
+    return " ".join(text.split())

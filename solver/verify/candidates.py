@@ -1,0 +1,85 @@
+"""Exporting a plan, and measuring the file that results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from quantsat.ir.formats import onnx
+from quantsat.solver.analysis import Analysis
+from quantsat.solver.calibrate.source import Source
+from quantsat.solver.calibrate.store import digest_of
+from quantsat.solver.graph.kernels import reads_weights_only
+from quantsat.solver.price.costs import Costs
+from quantsat.solver.profile.file import SavedProfile
+from quantsat.solver.runtime import RunError, Session, UnknownOpError, time_ratio
+from quantsat.solver.solve.planner import Plan
+from quantsat.solver.verify.fidelity import Noise
+
+# A model that computes just as the float one does can only time differently by chance.
+_TIMING_CHANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Candidate:
+    plan: Plan
+    path: Path
+    costs: Costs
+    """Measured where they can be, and else as predicted. Noise is at its upper bound."""
+    outputs: Mapping[str, Noise]
+
+
+class Verifier:
+    def __init__(
+        self, analysis: Analysis, folder: Path, name: str, timed_in: SavedProfile | None
+    ) -> None:
+        """Candidates are written under `folder`, each as `name`. Timings are kept in `timed_in`."""
+        self._analysis, self._folder, self._name, self._profile = analysis, folder, name, timed_in
+        self._seen: dict[tuple[str, ...], Candidate] = {}
+
+    def verify(self, plan: Plan) -> Candidate:
+        key = tuple(kernel.name for kernel in plan.picks.values())
+        if key not in self._seen:
+            self._seen[key] = self._measure(plan, self._folder / str(len(self._seen)) / self._name)
+        seen = self._seen[key]
+        return Candidate(plan, seen.path, seen.costs, seen.outputs)
+
+    def _measure(self, plan: Plan, path: Path) -> Candidate:
+        path.parent.mkdir()
+        onnx.write(self._analysis.exporter.export(plan.picks), path)
+        costs = plan.costs._replace(
+            bytes=sum(file.stat().st_size for file in path.parent.iterdir())
+        )
+        if (reference := self._analysis.reference) is None:
+            self._check_that_it_loads(path)
+            return Candidate(plan, path, costs, {})
+        outputs = reference.noise_of(Session(path))
+        costs = costs._replace(noise=max(noise.upper_bound for noise in outputs.values()))
+        if self._profile:
+            costs = costs._replace(latency=self._latency(plan, path, self._profile))
+        return Candidate(plan, path, costs, outputs)
+
+    def _check_that_it_loads(self, path: Path) -> None:
+        try:
+            Session(path)
+        except UnknownOpError:
+            pass
+        except RunError:
+            self._analysis.source.session()  # If the original fails as well, that is the news.
+            raise
+
+    def _latency(self, plan: Plan, path: Path, profile: SavedProfile) -> float:
+        assert self._analysis.reference is not None
+        feed = self._analysis.reference.samples[0]
+        shapes = [array.shape for array in feed.values()]
+        key = digest_of(self._analysis.source.digest, Source(path, None).digest, shapes)
+        ratio = profile.timing(
+            key, lambda: time_ratio(Session(path, as_deployed=True), self._original, feed)
+        )
+        graph = self._analysis.graph
+        is_like_float = all(reads_weights_only(graph, *pick) for pick in plan.picks.items())
+        return 1.0 if is_like_float and abs(ratio - 1) < _TIMING_CHANCE else ratio
+
+    @cached_property
+    def _original(self) -> Session:
+        return self._analysis.source.session(as_deployed=True)

@@ -1,0 +1,136 @@
+"""SQNR: how far a model's outputs are from the float model's, beside how much those vary."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantsat.ir.tensors import Array
+from quantsat.solver.calibrate.store import Arrays
+
+BROKEN = 1e6
+"""The noise of a model that fails to run, or that gives NaN where the float model does not."""
+
+# A fidelity budget must hold on other samples, so the measured noise is taken at its upper end.
+_STANDARD_ERRORS = 2.0
+_LEAST_MARGIN = 1.05
+
+Feed = Mapping[str, Array]
+
+
+def unpadded(array: Array, feed: Feed) -> Array | None:
+    """The rows of a [batch, position, feature] array that `attention_mask` marks as real."""
+    mask = feed.get("attention_mask")
+    if mask is not None and array.ndim == 3 and array.shape[:2] == mask.shape and mask.any():
+        return np.asarray(array[mask != 0])
+    return None
+
+
+def comparable(names: Sequence[str], outputs: Sequence[Any]) -> Arrays:
+    """The float outputs. A model that has none is judged by how often its integers agree."""
+    arrays = {
+        name: array
+        for name, array in zip(names, outputs, strict=True)
+        if isinstance(array, np.ndarray) and array.dtype.kind in "fiub"
+    }
+    return {name: array for name, array in arrays.items() if array.dtype.kind == "f"} or arrays
+
+
+def signal_powers(batches: Iterable[tuple[Feed, Arrays]]) -> dict[str, float]:
+    """For each output, the mean square of an element's distance from its mean across samples."""
+    spreads: dict[str, _Spread] = {}
+    for feed, outputs in batches:
+        for name, array in outputs.items():
+            rows = unpadded(array, feed)
+            spreads.setdefault(name, _Spread()).add(
+                _by_sample(array, feed) if rows is None else rows
+            )
+    return {name: spread.power() for name, spread in spreads.items()}
+
+
+def sample_errors(expected: Array, actual: Any, feed: Feed) -> Array:
+    """For each sample, its summed squared error and its number of elements: shape [2, samples]."""
+    rows = _by_sample(expected, feed)
+    counted = np.ones(expected.shape, bool)
+    if unpadded(expected, feed) is not None:
+        counted &= (feed["attention_mask"] != 0)[:, :, None]
+    with np.errstate(invalid="ignore", over="ignore"):
+        if np.shape(actual) != expected.shape:
+            # As when another number of boxes passes a threshold: nothing is right.
+            errors = np.square(np.nan_to_num(expected), dtype=np.float64) + 1
+        elif expected.dtype.kind != "f":
+            errors = (actual != expected).astype(np.float64)
+        else:
+            errors = np.square(np.subtract(actual, expected, dtype=np.float64))
+            errors[(actual == expected) | np.isnan(expected)] = 0
+    summed = errors.reshape(rows.shape).sum(1, where=counted.reshape(rows.shape))
+    return np.stack([summed, counted.reshape(rows.shape).sum(1)])
+
+
+@dataclass(frozen=True)
+class Noise:
+    """One output's error over its signal."""
+
+    measured: float
+    upper_bound: float
+    """What it may be on other samples of the same kind."""
+
+    @classmethod
+    def of(cls, errors: Array, signal_power: float) -> "Noise":
+        summed, counts = errors
+        if not summed.any():
+            return cls(0, 0)
+        measured = summed.sum() / counts.sum() / signal_power
+        if not measured < BROKEN:
+            return cls(BROKEN, BROKEN)
+        deviations = summed / summed.mean() - counts / counts.mean()
+        spread = deviations.std(ddof=1) / np.sqrt(len(summed)) if len(summed) > 1 else 0.5
+        return cls(
+            float(measured), float(measured * _LEAST_MARGIN * np.exp(_STANDARD_ERRORS * spread))
+        )
+
+
+def _by_sample(array: Array, feed: Feed) -> Array:
+    sizes = {len(input) for input in feed.values() if input.ndim}
+    samples = len(array) if array.ndim and sizes == {len(array)} else 1
+    return array.reshape(samples, array.size // max(samples, 1))
+
+
+class _Spread:
+    """The variance of rows around their mean row, or around one number if their lengths differ."""
+
+    def __init__(self) -> None:
+        self._by_length: dict[int, tuple[int, Array, float]] = {}
+        self._is_float = True
+
+    def add(self, rows: Array) -> None:
+        self._is_float = rows.dtype.kind == "f"
+        if not rows.size:
+            return
+        # A masked logit is no signal, whether it is infinite or merely the lowest float.
+        limit = np.finfo(rows.dtype).max / 2 if self._is_float else np.inf
+        rows = np.where(np.abs(rows) < limit, rows, 0).astype(np.float64)
+        own = rows.mean(0)
+        count, mean, squares = self._by_length.get(rows.shape[1], (0, own, 0.0))
+        total = count + len(rows)
+        squares += (
+            np.square(rows - own).sum() + np.square(own - mean).sum() * count * len(rows) / total
+        )
+        self._by_length[rows.shape[1]] = (total, mean + (own - mean) * len(rows) / total, squares)
+
+    def power(self) -> float:
+        groups = self._by_length.values()
+        elements = sum(count * mean.size for count, mean, _ in groups)
+        if not elements or not self._is_float:
+            return 1.0
+        within = sum(squares for _, _, squares in groups)
+
+        def around(centre: float) -> float:
+            between = sum(count * np.square(mean - centre).sum() for count, mean, _ in groups)
+            return float(within + between) / elements
+
+        if len(groups) > 1:
+            return around(sum(count * mean.sum() for count, mean, _ in groups) / elements) or 1.0
+        varies = within / elements > 1e-12 * around(0)
+        return within / elements if varies else around(0) or 1.0

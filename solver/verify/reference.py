@@ -1,0 +1,90 @@
+"""The float model's outputs on held-out samples, which every candidate is judged by."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from quantsat.solver.calibrate.samples import Feed, Samples
+from quantsat.solver.calibrate.source import Source
+from quantsat.solver.calibrate.store import Arrays, Store
+from quantsat.solver.runtime import RunError, Session
+from quantsat.solver.verify.fidelity import BROKEN, Noise, comparable, sample_errors, signal_powers
+from quantsat.solver.workers import in_parallel
+
+_HELD_OUT_SHARE = 4
+_MOST_HELD_OUT = 256
+# A scale taken at run time covers the whole batch, so one sample at a time would flatter it.
+_LARGEST_BATCH = 16
+_MOST_BATCH_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Split:
+    calibration: list[int]
+    held_out: list[int]
+
+    @classmethod
+    def of(cls, count: int) -> "Split":
+        """A fixed shuffle, as samples often come sorted. A lone sample has to serve both ends."""
+        order = np.random.default_rng(0).permutation(count).tolist()
+        held = min(max(count // _HELD_OUT_SHARE, 1), _MOST_HELD_OUT)
+        return cls(order[held:] or order, order[:held])
+
+
+class Reference:
+    def __init__(self, source: Source, names: list[str], samples: Samples, store: Store) -> None:
+        self.samples, self.split = samples, Split.of(len(samples))
+        self._source, self._names, self._store = source, names, store
+        self._session: Session | None = None
+        self.batch_size = int(store.get("batching", self._find_batch_size)["size"])
+        signals = store.get("signals", self._measure_signals)
+        self.signals = {name: float(signals[name]) for name in names if name in signals}
+        self._session = None
+
+    def noise_of(self, candidate: Session) -> dict[str, Noise]:
+        def errors(batch: tuple[int, Feed]) -> Arrays:
+            expected, feed = self._expected(batch), batch[1]
+            actual = dict(zip(self._names, candidate.run(feed), strict=True))
+            return {name: sample_errors(expected[name], actual[name], feed) for name in expected}
+
+        try:
+            batches = list(in_parallel(errors, self._batches()))
+        except RunError:
+            return dict.fromkeys(self.signals, Noise(BROKEN, BROKEN))
+        return {
+            name: Noise.of(np.concatenate([batch[name] for batch in batches], axis=1), signal)
+            for name, signal in self.signals.items()
+        }
+
+    def _batches(self) -> Iterator[tuple[int, Feed]]:
+        return enumerate(self.samples.batches(self.split.held_out, self.batch_size))
+
+    def _expected(self, batch: tuple[int, Feed]) -> Arrays:
+        return self._store.get(f"reference {batch[0]}", lambda: self._run(batch[1]))
+
+    def _run(self, feed: Feed) -> Arrays:
+        self._session = self._session or self._source.session()
+        return comparable(self._names, self._session.run(feed))
+
+    def _measure_signals(self) -> Arrays:
+        batches = in_parallel(lambda batch: (batch[1], self._expected(batch)), self._batches())
+        return {name: np.array(power) for name, power in signal_powers(batches).items()}
+
+    def _find_batch_size(self) -> Arrays:
+        """A free first dimension need not be a batch, so try whether samples stay apart."""
+        first = self.samples[0]
+        alone = self._run(first)
+        try:
+            joined = self._run(next(self.samples.batches([0, len(self.samples) - 1], 2)))
+        except RunError:
+            return {"size": np.array(1)}
+        stay_apart = all(
+            array.ndim
+            and joined[name].shape == (2, *array.shape[1:])
+            and np.allclose(joined[name][:1], array, atol=1e-3 * np.abs(array).max(initial=0))
+            for name, array in alone.items()
+        )
+        sample_bytes = max(sum(array.nbytes for array in first.values()), 1)
+        size = min(max(_MOST_BATCH_BYTES // sample_bytes, 1), _LARGEST_BATCH)
+        return {"size": np.array(size if stay_apart else 1)}

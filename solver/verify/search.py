@@ -1,0 +1,111 @@
+"""Solving, measuring and correcting the prices, until a real model meets the goal."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from quantsat.solver.errors import ConflictError
+from quantsat.solver.solve.goal import Budget, Goal
+from quantsat.solver.solve.planner import Plan, Planner
+from quantsat.solver.verify.candidates import Candidate
+
+_MOST_ROUNDS = 7
+_MOST_REFINEMENTS = 2
+# A budget with more room than this share is worth another solve, and a correction leaves a little.
+_ROOM: dict[Budget, float] = {"bytes": 0.004, "latency": 0.05, "noise": 0.3, "memory": 1}
+_CAUTION: dict[Budget, float] = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0}
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    best: Candidate | None
+    limits: Mapping[Budget, float]
+    """The last limits on predicted costs."""
+
+
+class Search:
+    def __init__(self, planner: Planner, verify: Callable[[Plan], Candidate]) -> None:
+        self._planner, self._verify = planner, verify
+
+    def run(self, goal: Goal) -> Candidate:
+        """The best verified candidate, or a `ConflictError` whose nearest values were measured.
+
+        Asking for such a value repeats the search that found it, so it is sure to work.
+        """
+        outcome = self._pursue(goal, goal.limits)
+        if outcome.best:
+            return outcome.best
+        conflict = self._conflict(goal.within(outcome.limits))
+        nearest = {}
+        for budget in goal.limits:
+            if f"budgets.{budget}" not in conflict:
+                continue
+            relaxed = goal.toward(budget)
+            if (extreme := self._pursue(relaxed, relaxed.limits).best) is None:
+                continue
+            if not goal.missed_by(extreme.costs):
+                # The prices were wrong to rule the goal out. Corrected, they may do better still.
+                better = self._pursue(goal, _corrected(goal, extreme, Counter())).best
+                return _best_of(goal, extreme, better)
+            nearest[budget] = getattr(extreme.costs, budget)
+        raise ConflictError("the demands cannot be met", conflict, nearest)
+
+    def _pursue(self, goal: Goal, limits: Mapping[Budget, float]) -> _Outcome:
+        best, refinements = None, 0
+        misses: Counter[Budget] = Counter()
+        for _ in range(_MOST_ROUNDS):
+            try:
+                candidate = self._verify(self._planner.solve(goal.within(limits), explain=False))
+            except ConflictError:
+                break
+            missed = goal.missed_by(candidate.costs)
+            misses.update(missed)
+            if not missed:
+                best = _best_of(goal, candidate, best)
+            if best and (
+                refinements == _MOST_REFINEMENTS
+                or not (missed or _has_room(goal, limits, candidate))
+            ):
+                break
+            refinements += best is not None
+            limits = _corrected(goal, candidate, misses)
+        return _Outcome(best, limits)
+
+    def _conflict(self, predicted: Goal) -> list[str]:
+        try:
+            self._planner.solve(predicted)
+        except ConflictError as error:
+            return error.conflict
+        return [f"budgets.{budget}" for budget in predicted.limits]
+
+
+def _best_of(goal: Goal, candidate: Candidate, other: Candidate | None) -> Candidate:
+    return other if other and goal.score(other.costs) <= goal.score(candidate.costs) else candidate
+
+
+def _has_room(goal: Goal, limits: Mapping[Budget, float], candidate: Candidate) -> bool:
+    """Whether a budget held the solver back that the real model is well within."""
+    return any(
+        getattr(candidate.costs, budget) < limit * (1 - _ROOM[budget])
+        and getattr(candidate.plan.costs, budget) > limits[budget] * (1 - _ROOM[budget])
+        for budget, limit in goal.limits.items()
+    )
+
+
+def _corrected(goal: Goal, candidate: Candidate, misses: Counter[Budget]) -> dict[Budget, float]:
+    """Limits on predicted costs under which the real ones should just fit.
+
+    Each miss of a budget doubles the caution with it, so that the search comes to an end.
+    """
+    limits = {}
+    for budget, limit in goal.limits.items():
+        predicted, measured = (
+            getattr(candidate.plan.costs, budget),
+            getattr(candidate.costs, budget),
+        )
+        if predicted == measured or not predicted or not measured:
+            limits[budget] = limit
+            continue
+        caution = 1 + _CAUTION[budget] * 2 ** max(misses[budget] - 1, 0)
+        limits[budget] = limit * predicted / measured / caution
+    return limits

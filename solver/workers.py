@@ -1,0 +1,43 @@
+"""Using several cores in a way that leaves every result the same as on one."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[str, float], None]
+"""Takes the name of the current step, and how much of the whole job is done, from 0 to 1."""
+
+# Each worker holds a batch of activations or a copy of a weight.
+_MOST_WORKERS = 8
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, in order, and never more than a few items ahead of the caller."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = min(cores or 1, _MOST_WORKERS)
+    pending: deque[Future[R]] = deque()
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def reporting(
+    results: Iterable[R], count: int, progress: Progress, step: str, start: float, end: float
+) -> Iterator[R]:
+    """Pass results on, moving the progress from `start` to `end` over `count` of them."""
+    progress(step, start)
+    for done, result in enumerate(results, 1):
+        progress(step, start + (end - start) * min(done / max(count, 1), 1))
+        yield result
