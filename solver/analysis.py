@@ -23,7 +23,7 @@ from quantsat.solver.graph.legality import OnnxObjections, can_store
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import propagate, rule_out
 from quantsat.solver.options import Demands
-from quantsat.solver.price.footprint import OnnxEvidence
+from quantsat.solver.price.footprint import SAFE_BITS, OnnxEvidence
 from quantsat.solver.price.measured import MeasuredNoise, Measurements
 from quantsat.solver.price.probes import Probes, probe_count
 from quantsat.solver.rewrite.export import Exporter
@@ -34,8 +34,6 @@ from quantsat.solver.workers import Progress
 
 # Probes need samples that rounding was not fitted to, if the rest are enough to fit it to.
 _FEWEST_TO_SPARE_PROBES = 32
-# Where nothing can tell what fewer bits would do, they are used only to meet a size budget.
-_UNMEASURED_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,7 @@ def analyse(
         short_scales=target.folds_constants,
     )
     noise = MeasuredNoise(graph, constants, encoder, measurements, store, progress)
-    fewest_bits = 0 if reference or demands.max_size or demands.pin else _UNMEASURED_BITS
+    fewest_bits = 0 if reference or demands.max_size or demands.pin else SAFE_BITS
     settle_kernels(graph, module, patterns.pinned_float, _storable(constants, target, fewest_bits))
     return Analysis(
         source,

@@ -88,12 +88,9 @@ class Explainer:
             ((kernel.name, self._alone(site, kernel)) for kernel in others),
             key=lambda pair: pair[1].latency,
         )
-        as_float = self._alone(site, FLOAT_KERNEL)
-        saved = (as_float.latency - costs.latency) / self._plan.costs.latency
-        if saved <= 0:
-            return f"With its conversions, {name} would be slower here."
-        added = (costs.noise - as_float.noise) / max(self._plan.costs.noise, 1e-12)
-        return f"{name} would save {saved:.1%} of the time, but add {added:.1%} to the noise."
+        if costs.latency >= self._alone(site, FLOAT_KERNEL).latency:
+            return "With the conversions that it needs, an integer kernel would be slower here."
+        return f"The time that {name} would save is not worth its noise under these demands."
 
     def _alone(self, site: Site, kernel: Kernel) -> Costs:
         """A kernel with every conversion that it would need between its present neighbours."""

@@ -170,7 +170,9 @@ def _listed(types: Types) -> list[InferredType]:
 
 
 def _skipped(plan: Plan, patterns: Patterns, declared: DeclaredRanges) -> list[Skipped]:
-    reasons: dict[Operation, str] = dict.fromkeys(declared.missing_keys, "the option 'statistics' lacks its statsKey")
+    reasons: dict[Operation, str] = dict.fromkeys(
+        declared.missing_keys, "the option 'statistics' lacks its statsKey"
+    )
     for site, kernel in plan.picks.items():
         if kernel.name == FLOAT and not site.is_constant:
             pin = patterns.pinned_float.get(site.op)

@@ -22,6 +22,7 @@ from quantsat.solver.report import Output, QuantizationReport, TradeoffReport
 from quantsat.solver.solve.curve import tradeoff
 from quantsat.solver.solve.goal import (
     DEFAULT_SQNR_DB,
+    OPTION_NAMES,
     Goal,
     conflict_error,
     decibels,
@@ -31,6 +32,7 @@ from quantsat.solver.solve.goal import (
 from quantsat.solver.solve.planner import Plan, Planner
 from quantsat.solver.targets import Target, load_target
 from quantsat.solver.verify.candidates import Candidate, Verifier
+from quantsat.solver.verify.fidelity import BROKEN
 from quantsat.solver.verify.search import Search
 from quantsat.solver.workers import Progress
 
@@ -57,7 +59,9 @@ def quantize_model(
         analysis, planner, profile = _plan(model, samples, options, cache, progress, external_data)
         goal = _goal(options, analysis)
         is_timed = options.min_speedup is not None and is_timed_here(analysis.graph.target)
-        verifier = Verifier(analysis, Path(folder), output.name, profile if is_timed else None)
+        verifier = Verifier(
+            analysis, goal, Path(folder, output.name), profile if is_timed else None
+        )
         rounds = count()
 
         def verify(plan: Plan) -> Candidate:
@@ -68,6 +72,9 @@ def quantize_model(
             chosen = Search(planner, verify).run(goal)
         except ConflictError as error:
             raise conflict_error(options, goal, error.conflict, error.nearest) from None
+        if chosen.outputs and chosen.costs.noise >= BROKEN:
+            message = "the most faithful model within the budgets fails to run, or gives NaN"
+            raise ConflictError(message, [OPTION_NAMES[budget] for budget in goal.limits])
         report = _report(analysis, planner, goal, chosen, is_timed)
         if options.explain:
             report.tradeoff = tradeoff(planner, analysis.source.bytes)

@@ -6,8 +6,12 @@ import statistics
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
@@ -45,8 +49,9 @@ class Session:
         options.intra_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
         if not as_deployed:
-            # This machine may lack the VNNI that the target has, and must not saturate in its place.
-            options.add_session_config_entry("session.x64quantprecision", "1")
+            if _saturates():
+                # The target may have the VNNI that this machine lacks.
+                options.add_session_config_entry("session.x64quantprecision", "1")
             # A pool that is planned anew for each set of outputs only ever grows.
             options.enable_mem_pattern = False
         try:
@@ -62,10 +67,10 @@ class Session:
             ) from None
 
     @classmethod
-    def of(cls, module: Module) -> "Session":
+    def of(cls, module: Module, *, as_deployed: bool = False) -> "Session":
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             onnx.write(module, path := Path(folder, "model.onnx"))
-            return cls(path)
+            return cls(path, as_deployed=as_deployed)
 
     def run(self, feed: Mapping[str, Array], outputs: Sequence[str] | None = None) -> list[Any]:
         try:
@@ -81,6 +86,23 @@ class Session:
         start = time.perf_counter()
         self.run(feed)
         return time.perf_counter() - start
+
+
+@cache
+def _saturates() -> bool:
+    """Whether this CPU clamps the sum of two u8 x s8 products to 16 bits."""
+    weights = numpy_helper.from_array(np.full((64, 16), 127, np.int8), "weights")
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["input", "weights"], ["sums"])],
+        "saturation",
+        [helper.make_tensor_value_info("input", TensorProto.UINT8, [4, 64])],
+        [helper.make_tensor_value_info("sums", TensorProto.INT32, [4, 16])],
+        [weights],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 14)])
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    (sums,) = session.run(None, {"input": np.full((4, 64), 255, np.uint8)})
+    return bool((sums != 64 * 255 * 127).any())
 
 
 def time_ratio(candidate: Session, original: Session, feed: Mapping[str, Array]) -> float:

@@ -42,11 +42,16 @@ class Bench:
         self._module, _, copies = copy_of(module)
         self._outputs = onnx.output_names(module)
         self._inputs: dict[Value, str] = {}
+        self._switches: dict[Value, str] = {}
         self._defaults: dict[str, Array] = {}
         for value, array in fed.items():
-            copies[value].replace_uses(self._add_input(value, np.require(array, None, "CA")))
+            input = self._add_input(np.require(array, None, ["C", "A"]))
+            copies[value].replace_uses(input)
+            copies[value], self._inputs[value] = input, input.id
         for value, type in (rounded or {}).items():
-            self._add_switch(copies[value], self._add_input(value, _OFF), type)
+            switch = self._add_input(_OFF)
+            self._add_switch(copies[value], switch, type)
+            self._switches[value] = switch.id
         self._watched = list(watched)
         self._names = onnx.add_outputs(self._module, [copies[value] for value in self._watched])
         self._session = Session.of(self._module)
@@ -63,12 +68,13 @@ class Bench:
         replaced: Mapping[Value, Array] | None = None,
         rounded: Value | None = None,
     ) -> list[Any]:
-        changes = {**(replaced or {}), **({rounded: _ON} if rounded else {})}
-        named = {self._inputs[value]: array for value, array in changes.items()}
+        named = {self._inputs[value]: array for value, array in (replaced or {}).items()}
+        if rounded:
+            named[self._switches[rounded]] = _ON
         return self._session.run({**feed, **self._defaults, **named}, self._outputs)
 
-    def _add_input(self, value: Value, default: Array) -> Value:
-        name = self._inputs[value] = f"quantsat.bench.{len(self._inputs)}"
+    def _add_input(self, default: Array) -> Value:
+        name = f"quantsat.bench.{len(self._defaults)}"
         self._defaults[name] = default
         return onnx.add_input(self._module, type_of(default), name)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
-from quantsat.solver.calibrate.layers import CONV, Layer
+from quantsat.solver.calibrate.layers import Layer
 from quantsat.solver.calibrate.observe import (
     Stream,
     new_moments,
@@ -87,7 +87,13 @@ class Calibration:
 
     def _observe(self) -> Arrays:
         extremes = {value: Extremes() for value in self._ranged.values()}
-        channels = {layer.input: Channels(-1) for layer in self._layers if layer.op.name != CONV}
+        channels = {
+            anchor.value: Channels(-1)
+            for site in self._graph.sites
+            for anchor in site.operands
+            for kernel in site.kernels
+            if (format := self._graph.format(anchor, kernel)) and format.is_dynamic
+        }
         distinct = list({layer.rows_key: layer for layer in self._layers}.values())
         moments = dict(zip(distinct, new_moments(distinct, self._weight_bytes), strict=True))
         observers = [

@@ -62,7 +62,7 @@ class Layer:
             input = np.pad(input, [(0, 0), (0, 0), *pads])
         windows = sliding_window_view(input, spans, range(2, input.ndim))  # type: ignore[call-overload]
         steps = (slice(None, None, step) for step in (1, 1, *strides, *dilations))
-        return np.moveaxis(windows[tuple(steps)], 1, input.ndim - 1)
+        return np.moveaxis(np.asarray(windows[tuple(steps)]), 1, input.ndim - 1)
 
     def _pads(
         self, sizes: tuple[int, ...], spans: list[int], strides: list[int]

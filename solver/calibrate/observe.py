@@ -108,7 +108,7 @@ def watch_channels(value: Value, channels: Channels) -> Observer:
 
 
 def watch_moments(layer: Layer, moments: Moments, samples: int) -> Observer:
-    """Takes an even share of rows from each of `samples` samples, so time does not grow with them."""
+    """Takes an even share of rows from each of `samples`, so time does not grow with them."""
     wanted = min(max(_ROWS_PER_INPUT * layer.field, _FEWEST_ROWS), _MOST_ROWS)
     random = np.random.default_rng(zlib.crc32(layer.rows_key.encode()))
 

@@ -8,7 +8,6 @@ import numpy as np
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import IntegerType
 from quantsat.solver.check.forms import Encoding, Operator, channel_axis
-from quantsat.solver.graph.build import _unmet_requirement as unmet_requirement
 from quantsat.solver.targets import FLOAT, Format, Kernel, Target
 
 _SCALE_TOLERANCE = 2e-3  # relative; a product of scales may have been rounded to float16
@@ -26,7 +25,7 @@ def faults(operator: Operator, target: Target) -> list[str]:
     """
     rule = target.rule_for.get(operator.name)
     may_be_float = target.float_ops != "forbidden" and not operator.is_integer
-    refusal = rule and unmet_requirement(operator.op, rule)
+    refusal = rule and rule.refusal(operator.op)
     if rule is None or refusal:
         reason = refusal or f"the target has no kernel for {operator.name}"
         return [] if may_be_float else [_unrunnable(operator, reason)]

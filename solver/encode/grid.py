@@ -92,7 +92,7 @@ def quantized_type(
     format: Format, expressed: FloatType, grids: Sequence[Grid], axis: int | None = None
 ) -> QuantizedType:
     # A scale must be a number of the expressed type.
-    least = float(ml_dtypes.finfo(numpy_dtype(expressed)).smallest_subnormal)
+    least = float(ml_dtypes.finfo(numpy_dtype(expressed)).smallest_subnormal)  # type: ignore[no-untyped-call]
     low, high = format.storage_range if format.limit else (None, None)
     return QuantizedType(
         IntegerType(format.bits),

@@ -1,6 +1,5 @@
 """The scales of weights, chosen by least error."""
 
-import ml_dtypes
 import numpy as np
 
 from quantsat.ir.tensors import Array
@@ -46,7 +45,7 @@ def choose_scales(
 def rounded_up_to_bfloat16(scales: Array) -> Array:
     """Half the bytes of float32, with all its range, and no scale more than 0.8% coarser."""
     bits = (scales.astype(np.float32).view(np.uint32) + np.uint32(0xFFFF)) >> 16
-    return bits.astype(np.uint16).view(ml_dtypes.bfloat16).astype(np.float32)
+    return np.asarray(bits << 16).view(np.float32)
 
 
 def _cuts(format: Format) -> Array:

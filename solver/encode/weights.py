@@ -79,7 +79,7 @@ def estimate_error(weight: Weight, matrix: Array, format: Format, encoding: Enco
         error = float((errors.sum(1) * plain).sum())
     else:
         _, error = choose_scales(smoothed, importance, format, weight.blocks(format))
-    return error * channels / int(sample.shape[1])
+    return float(error * channels / sample.shape[1])
 
 
 def weight_type(weight: Weight, format: Format, scales: Array) -> QuantizedType:

@@ -6,9 +6,7 @@ from typing import Literal
 
 import networkx as nx
 
-from quantsat.ir.attributes import as_float, as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
-from quantsat.ir.errors import InputError
 from quantsat.ir.types import FloatType, MemRefType, element_type
 from quantsat.solver.graph.flows import flows
 from quantsat.solver.graph.model import Anchor, Cluster, Constraint, ConstraintGraph, Site
@@ -39,7 +37,7 @@ def build_graph(module: Module, target: Target) -> ConstraintGraph:
 
 
 def _add_op(graph: ConstraintGraph, op: Operation, rule: Rule) -> None:
-    refusal = _unmet_requirement(op, rule)
+    refusal = rule.refusal(op)
 
     def site() -> Site:
         return Site(op, rule, [FLOAT_KERNEL, *([] if refusal else rule.kernels)], refusal=refusal)
@@ -51,19 +49,6 @@ def _add_op(graph: ConstraintGraph, op: Operation, rule: Rule) -> None:
             _add_site(graph, site(), [position], [])
     else:
         _add_site(graph, site(), positions, op.results)
-
-
-def _unmet_requirement(op: Operation, rule: Rule) -> str | None:
-    for name, wanted in rule.requires.items():
-        if (text := op.attribute(name)) is None:
-            continue
-        try:
-            met = as_string(text) == wanted if text[:1] == '"' else as_float(text) == float(wanted)
-        except (InputError, ValueError):
-            met = False
-        if not met:
-            return f"the target's kernels need {name} = {wanted}"
-    return None
 
 
 def _add_site(

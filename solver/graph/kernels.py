@@ -103,7 +103,7 @@ def refuse_float_ops(graph: ConstraintGraph, module: Module) -> None:
         more = f"; and {len(faults) - _OPS_NAMED} more" if len(faults) > _OPS_NAMED else ""
         raise ConflictError(
             f"the target '{graph.target.name}' forbids float ops, but these would stay float: "
-            f"{named}{more}. A target file that extends it with 'float_ops: last-resort' allows that.",
+            f"{named}{more}. To allow that, extend the target with 'float_ops: last-resort'.",
             ["target"],
         )
 

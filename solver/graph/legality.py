@@ -37,11 +37,11 @@ class OnnxObjections:
     def _objection(self, site: Site, kernel: Kernel, anchor: Anchor, format: Format) -> str | None:
         value = anchor.value
         if value in self._constants.not_finite:
-            return f"{value.id} holds infinity or NaN"
+            return "a constant of its holds infinity or NaN"
         if format.weights:
             return self._to_weights(site, kernel, anchor, format)
         if element_type(value.type) != F32:
-            return f"integer kernels need float32 tensors, and {value.id} is {element_type(value.type)}"
+            return f"integer kernels need float32 tensors, not {element_type(value.type)}"
         if format.is_derived:
             layer = layer_of(site.op)
             channels = layer and (layer.weight_shape[layer.axis],)
@@ -58,20 +58,16 @@ class OnnxObjections:
         if producer and producer.name == "onnx.DequantizeLinear":
             return "it is quantized already"
         if value not in self._watched:
-            return f"no samples show the range of {value.id}"
+            return "no samples show the range of its tensors"
         return None
 
     def _to_weights(self, site: Site, kernel: Kernel, anchor: Anchor, format: Format) -> str | None:
         op, weight = site.op, self._constants.weights.get(anchor.value)
         if weight is None:
-            return (
-                f"{anchor.value.id} is not a weight that is large enough to quantize"
-                if constant_shape(anchor.value)
-                else f"{anchor.value.id} is not a constant"
-            )
+            return "it has no constant weights of a size worth quantizing"
         layer = layer_of(op) if anchor.index == 1 else None
         axis = layer.axis if layer else 0 if is_lookup(op) and anchor.index == 0 else None
-        if axis is None or axis != weight.axis:
+        if axis is None or axis != weight.axis or (layer and not weight.layer):
             return "its weights are not laid out as the kernel reads them"
         if format.encoding == "float" or not can_store(weight, format, self._graph.target):
             return f"its weights do not divide evenly into {anchor.format_in(kernel)}"

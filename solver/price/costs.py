@@ -95,8 +95,7 @@ class Pricer:
         features = latency.conversion_features(shape)
         time = sum(
             latency.nanoseconds(self._table, CONVERT, result, formats[integer].bits, features)
-            for result, integer in ((FLOAT, source), (wanted, wanted))
-            if integer != FLOAT
+            for result, integer in latency.conversion_steps(source, wanted)
         )
         costs = Costs(latency=time / self.float_nanoseconds)
         if (format := formats.get(wanted)) is None:

@@ -22,6 +22,9 @@ _CAST_BYTES = 32
 _SCALING_BYTES = 190
 _PLANE_BYTES = 160
 
+SAFE_BITS = 8
+"""Where nothing can tell what fewer bits would do, a weight takes them only to meet a budget."""
+
 
 class OnnxEvidence:
     bytes_per_cast = 110
@@ -47,7 +50,7 @@ class OnnxEvidence:
         return self._measured.noise(anchor, format, smoothed)
 
     def drowns(self, anchor: Anchor, format: Format) -> bool:
-        return False  # What drowning does to the output is in the measured noise.
+        return format.bits < SAFE_BITS and self._measured.is_unreached(anchor.value)
 
     def stored_bytes(self, value: Value, format: Format | None) -> float:
         count = math.prod(self.shape(value))

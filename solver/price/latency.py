@@ -8,7 +8,7 @@ from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.ir.types import ShapedType
 from quantsat.solver.calibrate.declared import HINTS
 from quantsat.solver.graph.build import is_float
-from quantsat.solver.targets import LatencyTable
+from quantsat.solver.targets import FLOAT, LatencyTable
 from quantsat.solver.targets.schema import Feature
 
 Shape = tuple[int, ...]
@@ -76,13 +76,19 @@ def _convolution_features(
     groups = op.read("group", as_int, 1)
     if groups > 1 and filters[1] == 1:
         return {"depthwise_macs": outputs * field}
-    is_pointwise = field == filters[1]
-    patches = 0 if is_pointwise else outputs * field * groups / max(filters[0], 1)
-    return {"macs": outputs * field, "patches": patches}
+    window = field // max(filters[1], 1)
+    taps = outputs * window * groups / max(filters[0], 1) if window > 1 else 0
+    return {"macs": outputs * field, "taps": taps, "patches": taps * filters[1]}
+
+
+def conversion_steps(source: str, wanted: str) -> list[tuple[str, str]]:
+    """What each step of a conversion yields, and the integer format that it reads or writes."""
+    steps = [(FLOAT, source), (wanted, wanted)] if source != wanted else []
+    return [(result, integers) for result, integers in steps if integers != FLOAT]
 
 
 def conversion_features(shape: Shape) -> Features:
-    """An image also changes layout, as float and integer convolutions order channels differently."""
+    """An image also changes layout: float and integer convolutions order channels differently."""
     elements = math.prod(shape)
     is_image = len(shape) == 4 and math.prod(shape[2:]) > 1
     return {"call": 1, "outputs": elements, "image": elements if is_image else 0}

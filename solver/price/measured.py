@@ -53,6 +53,10 @@ class MeasuredNoise:
     def smoothing(self, input: Value) -> Array:
         return self._smoothing[f"{input.id}/divisors"]
 
+    def is_unreached(self, value: Value) -> bool:
+        """Whether this is a weight that no sample led to, as in a branch that none took."""
+        return bool(self._weights.get(f"{value.id}/unreached", False))
+
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         value, name = anchor.value, self._names[format]
         if format.is_dynamic:

@@ -24,7 +24,8 @@ PROBED = Format(bits=8, limit=127, weights=True, granularity="channel")
 def price_weight(
     weight: Weight, formats: Mapping[str, Format], encoder: Encoder, probes: Probes | None
 ) -> Arrays:
-    """The `gain`, the `noise` in each format, and the weight's columns' `powers` and `extents`."""
+    """The `gain`, the `noise` in each format, whether it is `unreached` by the samples, and for a
+    matrix, its columns' `powers` and `extents`."""
     matrix, encoding = weight.matrix(), encoder.encoding(weight)
     errors = {
         name: estimate_error(weight, matrix, each, encoding) for name, each in formats.items()
@@ -45,9 +46,10 @@ def price_weight(
             (powers.ravel() * encoding.factors.get("importance", np.ones(1)).ravel()).sum()
         )
         gain = 1 / signal if signal else 0.0
-    priced = {"gain": np.array(gain)} | {
-        f"noise {name}": np.array(gain * e) for name, e in errors.items()
-    }
+    priced = {
+        "gain": np.array(gain),
+        "unreached": np.array(bool(probes and probed_error and not noise)),
+    } | {f"noise {name}": np.array(gain * e) for name, e in errors.items()}
     if weight.layer and weight.array.ndim == 2:
         priced |= {"powers": powers[0], "extents": np.maximum(matrix.max(1), -matrix.min(1))[0]}
     return priced

@@ -63,7 +63,7 @@ class _Tensor:
         bits = self.type.storage.width
         if self.folds and storage.planes(bits):
             return storage.packed(self.nodes, self.source, bits)
-        return self.nodes.constant(self.source.astype(self._dtype, copy=False))
+        return self.nodes.own_constant(self.source.astype(self._dtype, copy=False))
 
     @cached_property
     def scales(self) -> Value:
@@ -74,12 +74,12 @@ class _Tensor:
 
     @cached_property
     def zero_points(self) -> Value:
-        if self.type.axis is None:
-            return self.nodes.constant(np.array(self.type.zero_points[0], self._dtype))
-        if self.folds and not any(self.type.zero_points):
-            count = np.array([len(self.type.scales)])
-            return self.nodes.add("Expand", np.zeros((), self._dtype), count)
-        return self.nodes.constant(np.array(self.type.zero_points, self._dtype))
+        points = np.array(self.type.zero_points, self._dtype)
+        if self.type.axis is not None and self.folds and not points.any():
+            return self.nodes.add("Expand", np.zeros((), self._dtype), np.array(points.shape))
+        # ONNX Runtime may rewrite a weight's zero points in place, so they are never shared.
+        store = self.nodes.constant if isinstance(self.source, Value) else self.nodes.own_constant
+        return store(points.reshape(()) if self.type.axis is None else points)
 
     @cached_property
     def dequantized(self) -> Value:
@@ -100,7 +100,7 @@ class _Tensor:
     @property
     def _dtype(self) -> np.dtype[np.generic]:
         if self.type.storage.width == 4 and not self.folds:
-            return np.dtype(ml_dtypes.int4)
+            return np.empty(0, ml_dtypes.int4).dtype
         return numpy_dtype(self.type)
 
 
@@ -148,11 +148,7 @@ class _Lowering:
         return tensor
 
     def _lower_kernel(self, op: Operation) -> None:
-        if (
-            op.name in (MATMUL, GEMM)
-            and not _quantized(op.operands[0])
-            and not _quantized(op.result)
-        ):
+        if op.name in (MATMUL, GEMM) and self._is_integer_product(op):
             self._replace(op, self._product(op))
         elif op.name == GATHER and not _quantized(op.result):
             self._replace(op, self._lookup(op))
@@ -161,6 +157,15 @@ class _Lowering:
             self._replaced.append(op)
         else:
             self._between_casts(op)
+
+    def _is_integer_product(self, op: Operation) -> bool:
+        """Whether to spell out the integer ops. In QDQ form, ONNX Runtime may merge a MatMul with
+        the Add after it, and then run both in float."""
+        input, weights = map(_quantized, op.operands[:2])
+        if _quantized(op.result) or weights is None:
+            return False
+        is_plain = op.name == MATMUL and not any(weights.zero_points)
+        return input is None or (self._folds and is_plain and input.storage.width == 8)
 
     def _replace(self, op: Operation, value: Value) -> None:
         assert value.producer is not None
@@ -212,28 +217,33 @@ class _Lowering:
         )
 
     def _product(self, op: Operation) -> Value:
-        """A product of floats and integer weights, which scales its input as it runs."""
+        """A product with integer weights and a float result."""
         weights = self._tensors[op.operands[1]]
         is_transposed = bool(op.read("transB", as_int, 0))
         if weights.type.blocks:
             product = self._block_product(op, weights, is_transposed)
         else:
-            product = self._dynamic_product(op, weights, is_transposed)
+            product = self._channel_product(op, weights, is_transposed)
         bias = onnx.operand(op, 2)
         return self._nodes.before(op).add("Add", product, bias) if bias else product
 
-    def _dynamic_product(self, op: Operation, weights: _Tensor, is_transposed: bool) -> Value:
+    def _channel_product(self, op: Operation, weights: _Tensor, is_transposed: bool) -> Value:
         integers, scales, zero_points = weights.integers, weights.scales, weights.zero_points
         nodes, input = self._nodes.before(op), op.operands[0]
         if is_transposed:
             integers = nodes.add("Transpose", integers)
-        if input not in self._scaled_at_runtime:
-            self._scaled_at_runtime[input] = nodes.add_with_results(
-                "DynamicQuantizeLinear", 3, input
-            )
-        quantized, scale, zero_point = self._scaled_at_runtime[input]
+        if tensor := self._tensors.get(input):
+            quantized, scale, zero_point = tensor.integers, tensor.scales, tensor.zero_points
+        else:
+            quantized, scale, zero_point = self._scale_at_runtime(input)
         sums = nodes.add("MatMulInteger", quantized, integers, zero_point, zero_points)
         return nodes.add("Mul", nodes.cast(sums, np.float32), nodes.add("Mul", scale, scales))
+
+    def _scale_at_runtime(self, input: Value) -> list[Value]:
+        if input not in self._scaled_at_runtime:
+            results = self._nodes.add_with_results("DynamicQuantizeLinear", 3, input)
+            self._scaled_at_runtime[input] = results
+        return self._scaled_at_runtime[input]
 
     def _block_product(self, op: Operation, weights: _Tensor, is_transposed: bool) -> Value:
         assert isinstance(weights.source, np.ndarray)

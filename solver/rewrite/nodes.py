@@ -45,9 +45,12 @@ class NodeBuilder:
     def constant(self, array: Array) -> Value:
         """Small constants go to the top of the model, where all who need one can share it."""
         if array.nbytes > _LARGEST_SHARED_BYTES:
-            return self._next.insert_before(onnx.constant(self._module, array)).result
+            return self.own_constant(array)
         key = (array.dtype, array.shape, array.tobytes())
         if key not in self._shared:
             op = onnx.constant(self._module, array)
             self._shared[key] = onnx.main_block(self._module).prepend(op).result
         return self._shared[key]
+
+    def own_constant(self, array: Array) -> Value:
+        return self._next.insert_before(onnx.constant(self._module, array)).result

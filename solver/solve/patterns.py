@@ -48,7 +48,8 @@ class Patterns:
         self, graph: ConstraintGraph, pin: str, sites: dict[Operation, list[Site]]
     ) -> dict[Site, str]:
         _, wanted = split_pin(pin)
-        pinned, unable, offered = {}, [], set()
+        pinned: dict[Site, str] = {}
+        unable, offered = [], set()
         for op in self._pins[pin]:
             own, constants = sites.get(op, []), _constants_of(graph, op)
             able = [site for site in own if _offers(site, wanted)]

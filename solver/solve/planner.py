@@ -1,5 +1,6 @@
 """Solving a priced graph for a goal."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -51,7 +52,7 @@ class Planner:
         return Plan(picks, totals._replace(latency=latency, memory=self._peak_bytes(picks)), answer)
 
     def _least_memory(self, goal: Goal, explain: bool) -> Plan:
-        """A peak is no sum to minimize, but it is the nearest value to a limit that nothing meets."""
+        """A peak is no sum to minimize, but its least is the nearest value to a limit of 0."""
         balanced = replace(goal, objective="balanced")
         try:
             return self.solve(balanced.within({**goal.limits, "memory": 0}))
@@ -145,6 +146,7 @@ class Planner:
 
 def _worst_score(table: Table, goal: Goal) -> float:
     """More than any two picks' scores can differ by, to weigh what is forced above all else."""
-    entries = [*table.choices.values(), *(pairs for _, _, pairs in table.links)]
-    worst = (max(abs(goal.score(each or FREE)) for each in entry.values()) for entry in entries)
+    entries: list[Iterable[Costs | None]] = [each.values() for each in table.choices.values()]
+    entries += [pairs.values() for _, _, pairs in table.links]
+    worst = (max(abs(goal.score(each or FREE)) for each in entry) for entry in entries)
     return 2 * sum(worst) or 1.0

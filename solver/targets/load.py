@@ -74,7 +74,7 @@ def _parse(path: Path) -> tuple[yaml.Node, object]:
         if root is None:
             raise InputError("the target file is empty", path.name)
         _check_nodes(root, path)
-        return root, loader.construct_document(root)  # type: ignore[no-untyped-call]
+        return root, loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"invalid YAML: {error.problem}", f"{path.name}:{line}") from None

@@ -80,29 +80,50 @@ rules:
     rewrite: direct-storage
     kernels: *first_operand
 
+# Nanoseconds on one core of an AMD EPYC with AVX-512 VNNI. `quantsat profile` refits them.
 latency:
   onnx.Conv:
-    float: {call: 2000, macs: 0.0083, depthwise_macs: 0.03, outputs: 0.1, weights: 0.05}
-    static8: {call: 3000, macs: 0.002, depthwise_macs: 0.02, patches: 0.03, outputs: 0.1, weights: 0.02}
+    float: {call: 1500, macs: 0.008, depthwise_macs: 0.022, taps: 0.05, inputs: 0.05, outputs: 0.045, weights: 0.04}
+    static8: {call: 1000, macs: 0.0018, depthwise_macs: 0.011, taps: 0.9, patches: 0.008, outputs: 0.1, weights: 0.015}
   onnx.MatMul: &dense
-    float: {call: 1000, macs: 0.0088, weights: 0.08}
-    static8: {call: 1500, macs: 0.0021, outputs: 0.1, weights: 0.02}
-    dynamic8: {call: 1500, macs: 0.0021, outputs: 0.1, weights: 0.02}
-    smoothed8: {call: 1500, macs: 0.0021, outputs: 0.1, weights: 0.02}
-    blocks8: {call: 1500, macs: 0.0055, inputs: 0.3, weights: 0.03}
-    blocks4: {call: 1500, macs: 0.007, inputs: 0.3, weights: 0.03}
+    float: {call: 500, macs: 0.01, weights: 0.05}
+    static8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
+    dynamic8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
+    smoothed8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
+    blocks8: {call: 1500, macs: 0.006, inputs: 0.5, weights: 0.015}
+    blocks4: {call: 1500, macs: 0.0077, inputs: 0.5, weights: 0.008}
   onnx.Gemm: *dense
   onnx.Relu: &fused
     float: {}
     static8: {}
   onnx.Clip: *fused
+  onnx.Add:
+    float: {call: 150, outputs: 0.04}
+    static8: {call: 700, outputs: 0.06}
+  onnx.Mul:
+    float: {call: 300, outputs: 0.09}
+    static8: {call: 700, outputs: 0.14}
+  onnx.Sub: &mostly_fused
+    float: {call: 100, outputs: 0.03}
+  onnx.Div: *mostly_fused
+  onnx.Pow: *mostly_fused
+  onnx.Erf: {float: {call: 600, outputs: 0.8}}
+  onnx.Softmax: {float: {call: 600, outputs: 0.6}}
+  onnx.HardSwish: {float: {call: 300, outputs: 0.1}}
+  onnx.LayerNormalization: {float: {call: 600, outputs: 0.4}}
+  onnx.ReduceMean: {float: {call: 400, inputs: 0.15}}
+  onnx.GlobalAveragePool: &pooling
+    float: {call: 600, inputs: 0.06}
+    static8: {call: 700, inputs: 0.1}
+  onnx.MaxPool: *pooling
   "*":
-    float: {call: 700, macs: 0.0088, outputs: 0.15}
-    static8: {call: 700, outputs: 0.1}
-    table: {call: 2000, outputs: 0.2}
+    float: {call: 250, macs: 0.0085, outputs: 0.17}
+    static8: {call: 650, outputs: 0.1}
+    table: {call: 250, outputs: 0.17}
   convert:
-    u8: {call: 700, outputs: 0.1, image: 0.3}
-    u8-dynamic: {call: 700, outputs: 0.15}
-    u8-smoothed: {call: 1500, outputs: 0.3}
+    u8: &rounding {call: 400, outputs: 0.12, image: 0.35}
+    s8: *rounding
+    u8-dynamic: {call: 600, outputs: 0.15}
+    u8-smoothed: {call: 1100, outputs: 0.25}
     s8-dynamic-blocks: {}
-    float: {call: 700, outputs: 0.1, image: 0.3}
+    float: {call: 400, outputs: 0.06, image: 0.15}

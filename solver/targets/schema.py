@@ -1,10 +1,14 @@
 """The schema of a target file."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
+from quantsat.ir.attributes import as_float, as_string
+from quantsat.ir.core import Operation
+from quantsat.ir.errors import InputError
 from quantsat.ir.passes.contract import Options
 
 FLOAT = "float"
@@ -12,7 +16,7 @@ FLOAT = "float"
 
 Rewrite = Literal["direct", "direct-storage", "expressed-only"]
 Feature = Literal[
-    "call", "macs", "depthwise_macs", "patches", "inputs", "outputs", "weights", "image"
+    "call", "macs", "depthwise_macs", "taps", "patches", "inputs", "outputs", "weights", "image"
 ]
 LatencyTable = dict[str, dict[str, dict[Feature, Annotated[float, Field(ge=0)]]]]
 """Nanoseconds for each unit of a feature, by op name (or `*`) and kernel."""
@@ -83,7 +87,7 @@ class Format(Options):
             "a float encoding is for weights of 16 bits": (
                 self.encoding == "float" and not (self.weights and self.bits == 16)
             ),
-            "integer weights are signed, have 8 bits at most, and take their scale from their range": (
+            "integer weights are signed, of 8 bits at most, and scaled by their range": (
                 self.weights
                 and self.encoding == "integer"
                 and not (
@@ -104,7 +108,7 @@ class Format(Options):
 
 
 class Kernel(Options):
-    """Formats that the target can run an op with. The last of a list stands for all further ones."""
+    """Formats that an op can run with. The last of a list stands for all further ones."""
 
     name: str
     operands: list[str] = Field(default=[FLOAT], min_length=1)
@@ -123,8 +127,6 @@ FLOAT_KERNEL = Kernel(name=FLOAT)
 class Rule(Options):
     """The kernels of some ops, and what ties their operands and results together."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     ops: list[str] = Field(min_length=1)
     kernels: list[Kernel] = Field(min_length=1)
     coupled: bool = False
@@ -133,8 +135,19 @@ class Rule(Options):
     """Whether the op only selects or moves elements, so that its result needs no rounding."""
     rewrite: Rewrite = "direct"
     """Whether the op takes quantized types, their storage integers, or floats."""
-    requires: dict[str, str] = Field(default_factory=dict)
+    requires: dict[str, str | float] = Field(default_factory=dict)
     """Attributes that must be absent or have this value, such as `alpha: 1`."""
+
+    def refusal(self, op: Operation) -> str | None:
+        """Why the rule does not hold for this op, if it does not."""
+        for name, wanted in self.requires.items():
+            if (text := op.attribute(name)) is None:
+                continue
+            with suppress(InputError):
+                if (as_string(text) if isinstance(wanted, str) else as_float(text)) == wanted:
+                    continue
+            return f"the target's kernels need {name} = {str(wanted).removesuffix('.0')}"
+        return None
 
 
 class Target(Options):

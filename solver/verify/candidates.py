@@ -13,6 +13,7 @@ from quantsat.solver.graph.kernels import reads_weights_only
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.profile.file import SavedProfile
 from quantsat.solver.runtime import RunError, Session, UnknownOpError, time_ratio
+from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Plan
 from quantsat.solver.verify.fidelity import Noise
 
@@ -31,16 +32,18 @@ class Candidate:
 
 class Verifier:
     def __init__(
-        self, analysis: Analysis, folder: Path, name: str, timed_in: SavedProfile | None
+        self, analysis: Analysis, goal: Goal, path: Path, timed_in: SavedProfile | None
     ) -> None:
-        """Candidates are written under `folder`, each as `name`. Timings are kept in `timed_in`."""
-        self._analysis, self._folder, self._name, self._profile = analysis, folder, name, timed_in
+        """Each candidate gets a folder beside `path`, and its name. `timed_in` keeps timings."""
+        self._analysis, self._goal, self._path, self._profile = analysis, goal, path, timed_in
         self._seen: dict[tuple[str, ...], Candidate] = {}
 
     def verify(self, plan: Plan) -> Candidate:
         key = tuple(kernel.name for kernel in plan.picks.values())
         if key not in self._seen:
-            self._seen[key] = self._measure(plan, self._folder / str(len(self._seen)) / self._name)
+            self._seen[key] = self._measure(
+                plan, self._path.parent / str(len(self._seen)) / self._path.name
+            )
         seen = self._seen[key]
         return Candidate(plan, seen.path, seen.costs, seen.outputs)
 
@@ -53,7 +56,7 @@ class Verifier:
         if (reference := self._analysis.reference) is None:
             self._check_that_it_loads(path)
             return Candidate(plan, path, costs, {})
-        outputs = reference.noise_of(Session(path))
+        outputs = reference.noise_of(Session(path), bounded="noise" in self._goal.limits)
         costs = costs._replace(noise=max(noise.upper_bound for noise in outputs.values()))
         if self._profile:
             costs = costs._replace(latency=self._latency(plan, path, self._profile))

@@ -12,9 +12,11 @@ from quantsat.solver.calibrate.store import Arrays
 BROKEN = 1e6
 """The noise of a model that fails to run, or that gives NaN where the float model does not."""
 
-# A fidelity budget must hold on other samples, so the measured noise is taken at its upper end.
+# A fidelity budget must hold on other samples. Chance moves the mean by its standard error, and a
+# change in the mix of samples moves it the more, the more the noise rests on a few of them.
 _STANDARD_ERRORS = 2.0
-_LEAST_MARGIN = 1.05
+_MARGIN_PER_VARIANCE = 0.3
+_LEAST_MARGIN = 0.05
 
 Feed = Mapping[str, Array]
 
@@ -51,6 +53,7 @@ def signal_powers(batches: Iterable[tuple[Feed, Arrays]]) -> dict[str, float]:
 
 def sample_errors(expected: Array, actual: Any, feed: Feed) -> Array:
     """For each sample, its summed squared error and its number of elements: shape [2, samples]."""
+    expected, actual = np.atleast_1d(expected, actual)
     rows = _by_sample(expected, feed)
     counted = np.ones(expected.shape, bool)
     if unpadded(expected, feed) is not None:
@@ -75,20 +78,22 @@ class Noise:
     measured: float
     upper_bound: float
     """What it may be on other samples of the same kind."""
+    variance: float = 0
+    """How unevenly the samples share it: the variance of their errors over the mean's square."""
 
     @classmethod
     def of(cls, errors: Array, signal_power: float) -> "Noise":
         summed, counts = errors
         if not summed.any():
             return cls(0, 0)
-        measured = summed.sum() / counts.sum() / signal_power
+        measured = float(summed.sum() / counts.sum() / signal_power)
         if not measured < BROKEN:
             return cls(BROKEN, BROKEN)
         deviations = summed / summed.mean() - counts / counts.mean()
-        spread = deviations.std(ddof=1) / np.sqrt(len(summed)) if len(summed) > 1 else 0.5
-        return cls(
-            float(measured), float(measured * _LEAST_MARGIN * np.exp(_STANDARD_ERRORS * spread))
-        )
+        variance = float(deviations.var(ddof=1)) if len(summed) > 1 else 0.25
+        chance = _STANDARD_ERRORS * (variance / len(summed)) ** 0.5
+        margin = _LEAST_MARGIN + chance + _MARGIN_PER_VARIANCE * variance
+        return cls(measured, measured * (1 + margin), variance)
 
 
 def _by_sample(array: Array, feed: Feed) -> Array:

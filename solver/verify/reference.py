@@ -1,7 +1,8 @@
 """The float model's outputs on held-out samples, which every candidate is judged by."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from threading import Lock
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from quantsat.solver.workers import in_parallel
 
 _HELD_OUT_SHARE = 4
 _MOST_HELD_OUT = 256
+_UNEVEN = 1.0
 # A scale taken at run time covers the whole batch, so one sample at a time would flatter it.
 _LARGEST_BATCH = 16
 _MOST_BATCH_BYTES = 1 << 22
@@ -37,38 +39,59 @@ class Reference:
         self.samples, self.split = samples, Split.of(len(samples))
         self._source, self._names, self._store = source, names, store
         self._session: Session | None = None
+        self._loading = Lock()
         self.batch_size = int(store.get("batching", self._find_batch_size)["size"])
         signals = store.get("signals", self._measure_signals)
         self.signals = {name: float(signals[name]) for name in names if name in signals}
         self._session = None
 
-    def noise_of(self, candidate: Session) -> dict[str, Noise]:
-        def errors(batch: tuple[int, Feed]) -> Arrays:
+    def noise_of(self, candidate: Session, *, bounded: bool) -> dict[str, Noise]:
+        """Each output's noise on the held-out samples.
+
+        Where a few samples carry most of it, those are too few to give a `bounded` figure, and the
+        calibration samples are searched for worse ones.
+        """
+        try:
+            errors = self._errors(candidate, self.split.held_out)
+            noises = self._noises(errors)
+            if bounded and any(noise.variance > _UNEVEN for noise in noises.values()):
+                errors += self._errors(candidate, self.split.calibration[:_MOST_HELD_OUT])
+                for name, overall in self._noises(errors).items():
+                    bound = max(noises[name].upper_bound, overall.upper_bound)
+                    noises[name] = replace(noises[name], upper_bound=bound)
+        except RunError:
+            return dict.fromkeys(self.signals, Noise(BROKEN, BROKEN))
+        return noises
+
+    def _noises(self, errors: list[Arrays]) -> dict[str, Noise]:
+        return {
+            name: Noise.of(np.concatenate([batch[name] for batch in errors], axis=1), signal)
+            for name, signal in self.signals.items()
+        }
+
+    def _errors(self, candidate: Session, indices: list[int]) -> list[Arrays]:
+        def errors(batch: tuple[str, Feed]) -> Arrays:
             expected, feed = self._expected(batch), batch[1]
             actual = dict(zip(self._names, candidate.run(feed), strict=True))
             return {name: sample_errors(expected[name], actual[name], feed) for name in expected}
 
-        try:
-            batches = list(in_parallel(errors, self._batches()))
-        except RunError:
-            return dict.fromkeys(self.signals, Noise(BROKEN, BROKEN))
-        return {
-            name: Noise.of(np.concatenate([batch[name] for batch in batches], axis=1), signal)
-            for name, signal in self.signals.items()
-        }
+        return list(in_parallel(errors, self._batches(indices)))
 
-    def _batches(self) -> Iterator[tuple[int, Feed]]:
-        return enumerate(self.samples.batches(self.split.held_out, self.batch_size))
+    def _batches(self, indices: list[int]) -> Iterator[tuple[str, Feed]]:
+        batches = enumerate(self.samples.batches(indices, self.batch_size))
+        return ((f"reference {indices[0]} {position}", feed) for position, feed in batches)
 
-    def _expected(self, batch: tuple[int, Feed]) -> Arrays:
-        return self._store.get(f"reference {batch[0]}", lambda: self._run(batch[1]))
+    def _expected(self, batch: tuple[str, Feed]) -> Arrays:
+        return self._store.get(batch[0], lambda: self._run(batch[1]))
 
     def _run(self, feed: Feed) -> Arrays:
-        self._session = self._session or self._source.session()
+        with self._loading:
+            self._session = self._session or self._source.session()
         return comparable(self._names, self._session.run(feed))
 
     def _measure_signals(self) -> Arrays:
-        batches = in_parallel(lambda batch: (batch[1], self._expected(batch)), self._batches())
+        held_out = self._batches(self.split.held_out)
+        batches = in_parallel(lambda batch: (batch[1], self._expected(batch)), held_out)
         return {name: np.array(power) for name, power in signal_powers(batches).items()}
 
     def _find_batch_size(self) -> Arrays:

@@ -36,7 +36,7 @@ class Search:
         if outcome.best:
             return outcome.best
         conflict = self._conflict(goal.within(outcome.limits))
-        nearest = {}
+        nearest: dict[str, float] = {}
         for budget in goal.limits:
             if f"budgets.{budget}" not in conflict:
                 continue
