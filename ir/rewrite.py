@@ -52,6 +52,7 @@ class Rewriter:
         self._patterns: Mapping[str, Sequence[Pattern[Any]]] = {}
         # True for an op that the first sweep has yet to reach.
         self._pending: OrderedDict[Operation, bool] = OrderedDict()
+        self._changed: dict[Operation, None] = {}
         self._maybe_dead: list[Operation] = []
         self._edited: dict[Block | None, None] = {}
         self._declined: dict[Operation, str] = {}
@@ -60,7 +61,9 @@ class Rewriter:
         self._patterns = patterns.by_op_name()
         self._seed(module.body)
         while self._pending or self._maybe_dead:
-            self._apply_patterns()
+            while self._pending:
+                self._apply_patterns()
+                self._revisit_changed()
             self._remove_dead_ops()
             self._revisit_holders()
 
@@ -118,15 +121,8 @@ class Rewriter:
     def changed(self, op: Operation) -> bool:
         """Note an edit in place, so that the op and its users are looked at again."""
         self._edited[op.block] = None
-        pending, patterns = self._pending, self._patterns
-        if pending.get(op):
-            return True  # The sweep will get to it, and then to its users.
-        if op.name in patterns:
-            pending[op] = False
-        for result in op.results:
-            for user in result.users:
-                if user.name in patterns:
-                    pending.setdefault(user, False)
+        if not self._pending.get(op):  # Otherwise the sweep will get to it, and then to its users.
+            self._changed[op] = None
         return True
 
     def note_edit(self, block: Block) -> None:
@@ -160,6 +156,17 @@ class Rewriter:
                 if pattern(op, self):
                     self.applied[pattern.__name__] += 1
                     break
+
+    def _revisit_changed(self) -> None:
+        pending, patterns = self._pending, self._patterns
+        for op in self._changed:
+            if op.name in patterns:
+                pending[op] = False
+            for result in op.results:
+                for user in result.users:
+                    if user.name in patterns:
+                        pending[user] = False
+        self._changed.clear()
 
     def _remove_dead_ops(self) -> None:
         while self._maybe_dead:
