@@ -1,10 +1,14 @@
-"""The options and the report of index-maps."""
+"""The options and the report of index-maps.
 
+The report has several parts for every op, so those are dataclasses: they cost less than models.
+"""
+
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
 
-from quantsat.ir.passes.contract import Options, PassReport, Record
+from quantsat.ir.passes.contract import Options, PassReport
 
 SymbolKind = Literal["size", "layout", "product", "range", "data", "expression", "condition"]
 
@@ -16,7 +20,8 @@ class IndexMapsOptions(Options):
     """A value with more maps than this gets one map that covers the whole tensor."""
 
 
-class Read(Record):
+@dataclass(slots=True)
+class Read:
     """A map, with the work items that it applies to."""
 
     map: str
@@ -29,7 +34,8 @@ class Read(Record):
         return f"{self.map} if {self.condition}" if self.condition else self.map
 
 
-class ValueMaps(Record):
+@dataclass(slots=True)
+class ValueMaps:
     function: str
     value: str
     maps: list[str]
@@ -40,12 +46,14 @@ class ValueMaps(Record):
     """For a memref with a strided layout, the linear offset that each of `maps` reaches."""
 
 
-class OperandRead(Record):
+@dataclass(slots=True)
+class OperandRead:
     value: str
     read: Read
 
 
-class Step(Record):
+@dataclass(slots=True)
+class Step:
     """One map of one result, and the operand maps that follow from it."""
 
     function: str
@@ -56,7 +64,8 @@ class Step(Record):
     operands: list[OperandRead]
 
 
-class Symbol(Record):
+@dataclass(slots=True)
+class Symbol:
     function: str
     name: str
     kind: SymbolKind
