@@ -1,8 +1,10 @@
 """MLIR's generic form to IR."""
 
+import math
 import re
 import sys
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from quantsat.ir.attributes import UNIT
@@ -15,7 +17,7 @@ from quantsat.ir.formats.mlir.resources import read_resources
 from quantsat.ir.formats.mlir.scanner import SUFFIX_NAME, Scanner, skip_space, without_comments
 from quantsat.ir.formats.mlir.scope import Labels, Scope
 from quantsat.ir.naming import name_values
-from quantsat.ir.syntax import BARE_NAME, STRING, ParseError, read_name, unquote
+from quantsat.ir.syntax import BARE_NAME, STRING, ParseError, group_end, read_name, unquote
 from quantsat.ir.types import FunctionType, Type, parse_type
 
 _RESULT = rf"%{SUFFIX_NAME}(?:\s*+:\s*+[1-9][0-9]{{0,8}})?\s*+"
@@ -30,7 +32,7 @@ _KEY = re.compile(rf"\s*+({BARE_NAME}|{STRING})\s*+(=)?")
 _LABEL = re.compile(rf"\s*+\^({SUFFIX_NAME})")
 _ARGUMENT = re.compile(rf"\s*+%({SUFFIX_NAME})\s*+:")
 _ALIAS = re.compile(rf"\s*+([#!]{SUFFIX_NAME})\s*+=")
-_LOCATION = re.compile(r"\s*+(?=loc\s*\()")
+_LOCATION = re.compile(r"\s*+(loc)\s*+(?=\()")
 
 
 class _Tail(NamedTuple):
@@ -152,20 +154,13 @@ class _Reader(Scanner):
             )
             op.line = line
             block.append(op)
-            if _LOCATION.match(text, self.offset):
-                self.located.append((op, *self.term()))
+            self._location(op)
 
     def _operands(self, listed: str | None, types: Sequence[Type], start: int) -> list[Value]:
         names = listed.replace("%", "").replace(",", " ").split() if listed else ()
         if len(names) != len(types):
             raise ParseError(f"{len(names)} operands are given {len(types)} types", start)
-        visible = self.scope.visible
-        return [
-            value
-            if (value := visible.get(name)) and value.type is type
-            else self.scope.use(name, type, start)
-            for name, type in zip(names, types, strict=True)
-        ]
+        return list(map(self.scope.use, names, types, repeat(start)))
 
     def _results(self, listed: str | None, types: Sequence[Type], start: int) -> list[Value]:
         if listed is None:
@@ -180,7 +175,7 @@ class _Reader(Scanner):
                 names.append(name)
         if len(names) != len(types):
             raise ParseError(f"the names do not match the op's {len(types)} result types", start)
-        return [self.scope.define(n, type, start) for n, type in zip(names, types, strict=True)]
+        return list(map(self.scope.define, names, types, repeat(start)))
 
     def _tail(self, name: str, labels: Labels) -> _Tail:
         added = self.aliases.added
@@ -259,8 +254,7 @@ class _Reader(Scanner):
             argument = self.scope.define(name[1], self._type(), name.start(1) - 1)
             argument.owner = block
             block.arguments.append(argument)
-            if _LOCATION.match(self.text, self.offset):
-                self.located.append((argument, *self.term()))
+            self._location(argument)
             more = self._continues(")")
         self.expect(":")
         return block
@@ -272,6 +266,13 @@ class _Reader(Scanner):
             return parse_type(text)
         except ParseError as error:
             raise ParseError(error.message, start) from None
+
+    def _location(self, holder: Operation | Value) -> None:
+        if found := _LOCATION.match(self.text, self.offset):
+            self.offset = group_end(self.text, found.end(), math.inf)
+            self.located.append(
+                (holder, "loc" + self.text[found.end() : self.offset], found.start(1))
+            )
 
     def _continues(self, closer: str) -> bool:
         """After an item of a list: whether a comma follows, and not the closing bracket."""

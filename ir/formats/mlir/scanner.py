@@ -67,7 +67,8 @@ class Scanner:
         self.offset = 0
 
     def at(self, token: str) -> bool:
-        self.offset = skip_space(self.text, self.offset)
+        if self.text[self.offset : self.offset + 1].isspace():
+            self.offset = skip_space(self.text, self.offset)
         return self.text.startswith(token, self.offset)
 
     def at_end(self) -> bool:

@@ -14,11 +14,12 @@ class Scope:
 
     def use(self, name: str, type: Type, offset: int) -> Value:
         """The value that an operand names. `%x` and `%x#0` are the same."""
-        stem = name.removesuffix("#0")
-        value = self.visible.get(stem) or self.visible.get(f"{stem}#0")
-        if value is None:
-            value, _ = self._awaited.setdefault(stem, (Value(type), offset))
-        _check_type(name, value.type, type, offset)
+        if (value := self.visible.get(name)) is None:
+            stem = name.removesuffix("#0")
+            value = self.visible.get(stem) or self.visible.get(f"{stem}#0")
+            value = value or self._awaited.setdefault(stem, (Value(type), offset))[0]
+        if value.type is not type:
+            _check_type(name, value.type, type, offset)
         return value
 
     def define(self, name: str, type: Type, offset: int) -> Value:
@@ -44,7 +45,7 @@ class Scope:
 
 
 def _check_type(name: str, defined: Type, used: Type, offset: int) -> None:
-    if defined is not used and defined != used and _squeezed(defined) != _squeezed(used):
+    if defined != used and _squeezed(defined) != _squeezed(used):
         raise ParseError(f"'%{name}' has type {defined}, but is used as {used}", offset)
 
 
