@@ -4,9 +4,10 @@ VENV ?= .venv
 TOOLS ?= .tools
 CONDA ?= micromamba
 
-export PATH := $(abspath $(VENV))/bin:$(PATH)
-WITH_TOOLS = PATH="$$PATH:$(abspath $(TOOLS))/bin"
+WITH_TOOLS = PATH="$(abspath $(TOOLS))/bin:$$PATH" JAVA_HOME="$(abspath $(TOOLS))/lib/jvm"
 INSTALL = $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check
+# pip does not compile an editable install, and where Python may not, every start would.
+COMPILE = $(VENV)/bin/python -m compileall -q app ir solver
 
 .PHONY: demo test lint test-slow backends openapi pins
 .DELETE_ON_ERROR:
@@ -23,7 +24,8 @@ lint: $(VENV)/.test
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 
-# Crash rounds, PostgreSQL and S3, generated clients, build systems. Needs micromamba or conda.
+# Crash rounds, PostgreSQL and S3, generated clients, build systems. Needs micromamba or conda,
+# and for the HTML report's tests `chromium` on PATH.
 test-slow: $(VENV)/.test $(TOOLS)/.installed
 	$(WITH_TOOLS) $(VENV)/bin/pytest -m slow
 
@@ -44,12 +46,14 @@ $(VENV)/bin/python:
 
 $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(INSTALL) -c constraints.txt -e '.[demo]'
+	$(COMPILE)
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
 	$(INSTALL) -c constraints.txt -e '.[demo,mlir,test]'
+	$(COMPILE)
 	touch $@
 
 $(TOOLS)/.installed: tests/tools.txt
-	$(CONDA) create --yes --quiet --prefix $(abspath $(TOOLS)) --channel conda-forge --file $<
+	$(CONDA) create --yes --quiet --prefix "$(abspath $(TOOLS))" --channel conda-forge --file $<
 	touch $@

@@ -1555,8 +1555,6 @@ components:
       description: An op. Operands are value ids, successors are block labels, attributes are MLIR text.
     Option:
       properties:
-        name:
-          type: string
         costs:
           additionalProperties:
             type: number
@@ -1565,6 +1563,8 @@ components:
             format: double
           type: object
           description: What picking it adds to each named total. A cost that is left out is 0.
+        name:
+          type: string
       additionalProperties: false
       type: object
       required:
@@ -1583,10 +1583,6 @@ components:
       - sqnr_db
     Pair:
       properties:
-        first:
-          type: string
-        second:
-          type: string
         costs:
           additionalProperties:
             type: number
@@ -1594,6 +1590,10 @@ components:
             minimum: -1.0e+100
             format: double
           type: object
+        first:
+          type: string
+        second:
+          type: string
         forbidden:
           type: boolean
           description: The two may not both be picked. This is a rule, and never part of a conflict.

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from quantsat.app.inputs import validate
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.ir.passes.contract import Options, Pass, PassReport
@@ -40,6 +41,7 @@ class Step:
         return cls(name, validate(find_pass(name).options, options))
 
 
+@collector_paused()
 def run_steps(module: Module, steps: Sequence[Step]) -> list[PassReport]:
     """Verify the module, then let each pass edit it in turn."""
     verify(module)

@@ -1,6 +1,8 @@
 """The command line. Only the chosen command's module is imported."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -32,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog=f"quantsat {command}", description=COMMANDS[command], allow_abbrev=False
     )
+    atexit.register(gc.freeze)  # or the cycle collector would scan everything once more at exit
     # A build that is stopped must leave no half-written draft behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

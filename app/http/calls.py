@@ -183,8 +183,7 @@ CALLS = {
 
 
 def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: Progress) -> bytes:
-    # The collector would scan the growing module again and again. It runs between requests.
-    gc.disable()
+    gc.disable()  # for good: the child collects after each answer has gone out
     call = CALLS[name]
     data = call.run(parse_json(call.request, body), _Session(settings, scratch))
     return to_json(data, inf_nan_mode="null")

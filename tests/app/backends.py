@@ -1,6 +1,5 @@
 """A throwaway PostgreSQL and S3 server on loopback. `make backends` runs this file."""
 
-import json
 import os
 import secrets
 import shutil
@@ -57,21 +56,18 @@ def _postgresql(stack):
 
 def _s3(stack):
     folder = Path(stack.enter_context(TemporaryDirectory()))
-    secret = secrets.token_hex(8)
-    credentials = [{"accessKey": "quantsat", "secretKey": secret}]
-    identity = {"name": "quantsat", "credentials": credentials, "actions": ["Admin"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    keys = {"AWS_ACCESS_KEY_ID": "quantsat", "AWS_SECRET_ACCESS_KEY": secrets.token_hex(8)}
     parts = ("master", "volume", "filer", "s3")
     ports = {f"{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
     serve = ["weed", "server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false"]
-    serve += ["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1024"]
+    serve += ["-s3", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1024"]
     serve += [f"-{part}.localSocket={folder / part}.sock" for part in ("filer", "s3")]
-    _start(stack, serve + [f"-{k}={v}" for k, v in ports.items()], folder, signal.SIGKILL)
+    serve += [f"-{name}={port}" for name, port in ports.items()]
+    _start(stack, serve, folder, signal.SIGKILL, env=os.environ | keys)
     access = {
         "AWS_ENDPOINT": f"http://127.0.0.1:{ports['s3.port']}",
         "AWS_ALLOW_HTTP": "true",
-        "AWS_ACCESS_KEY_ID": "quantsat",
-        "AWS_SECRET_ACCESS_KEY": secret,
+        **keys,
     }
     store = S3Store("quantsat", config=access, retry_config={"max_retries": 0})
 

@@ -1,4 +1,3 @@
-import gc
 import signal
 from collections import namedtuple
 
@@ -58,7 +57,6 @@ def cli(capsys, tmp_path, monkeypatch):
         except SystemExit as exit:
             status = exit.code
         finally:
-            gc.enable()
             signal.signal(signal.SIGTERM, on_termination)
         return Run(status, *capsys.readouterr())
 

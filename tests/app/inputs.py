@@ -6,6 +6,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+# Widths for a model that takes long enough to be caught in the middle of its job.
+LONGER = (768, 768, 768, 768)
+
 TABLE = {
     "choices": [
         {

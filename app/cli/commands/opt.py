@@ -1,21 +1,18 @@
 """`quantsat opt`."""
 
 import argparse
-import atexit
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api, files
 from quantsat.app.cli import flags
 from quantsat.app.passes import PASSES, find_pass
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.errors import InputError
 
 
+@collector_paused()
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
-    # The collector would scan the growing module again and again, and once more at exit.
-    gc.disable()
-    atexit.register(gc.freeze)
     models = {name: find_pass(name).options for name in _passes_in(arguments)}
     _add_pass(parser)
     parser.add_argument("input", type=Path, help="A .json, .mlir or .onnx file, or - for stdin.")

@@ -64,7 +64,9 @@ def test_a_full_queue_refuses_new_jobs_but_not_known_ones(strict):
 
 def test_too_many_requests_at_once_are_refused_until_some_end(strict):
     with ExitStack() as stack:
-        stalled = [stack.enter_context(begin_request(strict, "POST /v1/parse", 9)) for _ in range(4)]
+        stalled = [
+            stack.enter_context(begin_request(strict, "POST /v1/parse", 9)) for _ in range(4)
+        ]
         (refused,), _, _ = select.select(stalled, [], [], 60)
         assert refused.recv(12) == b"HTTP/1.1 429"
         assert strict.http.get("/healthz").is_success

@@ -15,10 +15,8 @@ import pytest
 
 import quantsat
 from tests.app.backends import backends
-from tests.app.inputs import additions, write_model
+from tests.app.inputs import LONGER, additions, write_model
 from tests.app.servers import Server, Worker, has_ended, sha256, wait_for
-
-LONGER = (256, 256, 256, 32)
 
 
 def in_process(model, samples):
@@ -58,7 +56,7 @@ def test_shutdown_hands_a_running_job_back(tmp_path):
 @pytest.mark.slow
 def test_a_job_that_keeps_killing_its_worker_fails_with_the_reason(tmp_path):
     with Server(tmp_path / "home", job_attempts=2) as server:
-        id = server.submit(*write_model(tmp_path, widths=(512,) * 12))
+        id = server.submit(*write_model(tmp_path, widths=LONGER * 4))
         for _ in range(2):
             server.hold_job()
             server.kill(children_too=True)

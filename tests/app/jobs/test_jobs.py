@@ -3,7 +3,7 @@ import os
 import pytest
 
 import quantsat
-from tests.app.inputs import write_model
+from tests.app.inputs import LONGER, write_model
 from tests.app.servers import has_ended, wait_for
 
 
@@ -34,7 +34,7 @@ def test_a_result_that_has_vanished_is_made_again(server, tmp_path):
 
 def test_cancelling_stops_the_work_and_allows_a_new_run(server, tmp_path):
     wait_for(lambda: 'quantsat_jobs{state="running"} 0' in server.http.get("/metrics").text)
-    inputs = write_model(tmp_path, seed=3, widths=(256, 256, 256, 32))
+    inputs = write_model(tmp_path, seed=3, widths=LONGER)
     running = server.submit(*inputs)
     child = server.hold_job()
     queued = server.submit(*inputs, min_sqnr=10)
@@ -54,7 +54,7 @@ def test_cancelling_leaves_a_finished_job_alone(server, reference):
 
 
 def test_a_job_whose_process_keeps_dying_fails_with_the_reason(server, tmp_path):
-    id = server.submit(*write_model(tmp_path, seed=4, widths=(256, 256, 256, 32)))
+    id = server.submit(*write_model(tmp_path, seed=4, widths=LONGER))
     for _ in range(3):
         child = server.hold_job()
         child.kill()
