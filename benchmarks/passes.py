@@ -8,6 +8,7 @@ import argparse
 import gc
 import json
 import os
+import signal
 import socket
 import statistics
 import subprocess
@@ -19,6 +20,7 @@ import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -29,6 +31,7 @@ import psutil
 import quantsat
 
 TOOLS = Path(sys.executable).parent
+PEER_CAP_SECONDS = 20
 HAL = "hal-canonicalize"
 PYTHON_CALL = """
 import sys, time, quantsat
@@ -102,6 +105,19 @@ def command(tool: str, *arguments: str | Path) -> float:
     start = time.perf_counter()
     subprocess.run([TOOLS / tool, *arguments], check=True)
     return time.perf_counter() - start
+
+
+def capped_iree_opt(case: Case) -> float:
+    """Its time is quadratic on deep chains. It runs in a group, because it starts a child."""
+    start = time.perf_counter()
+    arguments = [TOOLS / "iree-opt", case.source, "--canonicalize", "-o", case.output]
+    with subprocess.Popen(arguments, process_group=0) as process:
+        timer = threading.Timer(PEER_CAP_SECONDS, os.killpg, (process.pid, signal.SIGKILL))
+        timer.start()
+        status = process.wait()
+        timer.cancel()
+    assert status in (0, -signal.SIGKILL)
+    return min(time.perf_counter() - start, PEER_CAP_SECONDS)
 
 
 def medians(runs: Sequence[Run], repeats: int, pause: float = 0.0) -> list[float]:
@@ -180,26 +196,22 @@ def ms(seconds: float) -> str:
 def peers(options: argparse.Namespace, folder: Path) -> None:
     """HAL canonicalization, start to finish. A ratio is the peer's time over quantsat's."""
     for tool in "iree-opt", "xdsl-opt":
-        subprocess.run([TOOLS / tool, "-o", os.devnull], input=b"", check=True)
+        subprocess.run([TOOLS / tool, "-o", os.devnull], input=b"builtin.module {}", check=True)
     header("Shape", "Ops", "iree-opt", "Request", "Ratio", "quantsat opt", "Ratio")
     with service(folder) as (client, _):
         for shape, ops in product(options.shapes, options.sizes):
             case = Case.of(HAL, programs.program(HAL, shape, ops) or "", folder)
-            runs = [
-                lambda c=case: command("iree-opt", c.source, "--canonicalize", "-o", c.output),
-                lambda c=case: c.request(client),
-                case.cli,
-            ]
+            runs = [partial(capped_iree_opt, case), partial(case.request, client), case.cli]
             peer, *own = medians(runs, options.repeats, pause=0.2)
             cells = [cell for seconds in own for cell in (ms(seconds), f"{peer / seconds:.2f}")]
-            row(shape, f"{ops:,}", ms(peer), *cells)
+            row(shape, f"{ops:,}", ("over " if peer == PEER_CAP_SECONDS else "") + ms(peer), *cells)
     print()
     header("Shape (arith only)", "Ops", "xdsl-opt", "quantsat opt", "Ratio")
     for shape, ops in product(options.shapes, options.sizes):
         if shape != "iree" and ops <= 10_000:
             case = Case.of(HAL, programs.arithmetic(ops, shape), folder)
             flags = case.source, "-p", "canonicalize", "-o", case.output
-            runs = [lambda flags=flags: command("xdsl-opt", *flags), case.cli]
+            runs = [partial(command, "xdsl-opt", *flags), case.cli]
             peer, ours = medians(runs, options.repeats)
             row(shape, f"{ops:,}", ms(peer), ms(ours), f"{peer / ours:.2f}")
 
@@ -214,7 +226,7 @@ def interfaces(options: argparse.Namespace, folder: Path) -> None:
             case, cells = Case.of(task, text, folder), []
             for name in options.interfaces:
                 if name == "http":
-                    run: Run = lambda case=case: case.request(client)  # noqa: E731
+                    run: Run = partial(case.request, client)
                     megabytes = peak_megabytes(run, server)
                 else:
                     run = case.cli if name == "cli" else case.python
