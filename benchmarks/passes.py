@@ -132,7 +132,9 @@ def peak_megabytes(run: Run, root: psutil.Process, skip: Sequence[psutil.Process
     """The most resident memory in any one process below `root`, sampled during a run."""
     peak, thread = 0, threading.Thread(target=run)
     thread.start()
-    while thread.is_alive() or not peak:
+    running = True
+    while running:
+        running = thread.is_alive()
         for process in set(root.children(recursive=True)) - set(skip):
             with suppress(psutil.Error):
                 if process.cmdline() != psutil.Process().cmdline():  # Not yet past its `exec`.
