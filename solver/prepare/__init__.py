@@ -8,12 +8,12 @@ from quantsat.ir.formats.onnx import inline_functions
 from quantsat.ir.formats.onnx.model import update_signature
 from quantsat.solver.prepare.cleanup import (
     bypass_copies,
-    drop_unused_resources,
     remove_dead_ops,
 )
 from quantsat.solver.prepare.constants import fold_constants
 from quantsat.solver.prepare.duplicates import merge_equal_weights
 from quantsat.solver.prepare.layers import simplify_layers
+from quantsat.solver.rewrite.finish import drop_unused_resources
 
 
 def prepare(module: Module) -> None:
@@ -28,5 +28,5 @@ def prepare(module: Module) -> None:
     # Last, since nothing can be folded into a weight that is shared.
     merge_equal_weights(module)
     remove_dead_ops(module)
-    drop_unused_resources(module)
+    drop_unused_resources(module, set(module.resources))
     update_signature(module)

@@ -1,6 +1,5 @@
 """Removing what a model does not need."""
 
-import re
 
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation
@@ -47,9 +46,3 @@ def remove_dead_ops(module: Module) -> None:
             continue
         if not any(domain_and_type(nested)[0] for nested in op.walk()):
             op.erase()
-
-
-def drop_unused_resources(module: Module) -> None:
-    texts = (text for op in module.walk() for text in (op.attributes | op.properties).values())
-    used = {name for text in texts for name in re.findall(r'dense_resource<"?(.*?)"?>', text)}
-    module.resources = {name: data for name, data in module.resources.items() if name in used}
