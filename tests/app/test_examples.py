@@ -57,6 +57,8 @@ def test_bazel(copy_example, tmp_path):
     (tools / "MODULE.bazel").write_text('module(name = "bazel_tools")')
     (tools / "tools/BUILD").write_text('platform(name = "host_platform")')
     command = ["bazel", "--batch", f"--output_user_root={tmp_path / 'bazel'}", "build", "//..."]
-    command += [f"--override_module=bazel_tools={tools}", f"--registry=file://{tools}"]
+    command += [f"--override_repository=bazel_tools={tools}", f"--registry=file://{tools}"]
     command += ["--repository_disable_download", "--incompatible_autoload_externally="]
+    # The helper with which conda-forge's Bazel starts an action cannot find its own libraries.
+    command += [f"--action_env=LD_LIBRARY_PATH={Path(shutil.which('bazel')).parents[1] / 'lib'}"]
     check_rebuilds(command, "bazel-bin/model.int8.onnx")

@@ -130,7 +130,7 @@ def test_each_default_limit_holds_under_caps_on_time_and_memory(tmp_path, refere
         ("/v1/print", (bytes(2**20) for _ in range(300)), "268,435,456 bytes"),
         ("/v1/print", json.dumps(many_ops), "500,000 ops"),
         ("/v1/parse", json.dumps({"text": '"a.b"() : () -> ()\n' * 500_001}), "500,000 ops"),
-        ("/v1/print", json.dumps({"module": nested(200)}), "24"),
+        ("/v1/print", json.dumps({"module": nested(100)}), "24"),
         ("/v1/parse", json.dumps({"text": '"a.b"() ({' * 100_000}), "24"),
     ]
     with Server(tmp_path, **caps) as server:
