@@ -7,6 +7,7 @@ import math
 import re
 import struct
 from collections.abc import Iterable
+from functools import lru_cache
 
 from quantsat.ir.syntax import (
     BARE_NAME,
@@ -105,7 +106,7 @@ def as_ints(text: str) -> list[int]:
     """The integers of `array<i64: 1, 2>`, `[1, 2]` or `dense<[1, 2]> : tensor<2xi64>`."""
     if text.lstrip().startswith("dense"):
         return [int(number) for number in _dense_numbers(text, "biu", "integers")]
-    return [as_int(item) for item in _items(text)]
+    return list(_listed_ints(text))
 
 
 def as_floats(text: str) -> list[float]:
@@ -168,6 +169,11 @@ def _items(text: str) -> list[str]:
         return as_list(text)
     element, _, listed = body.partition(":")
     return [f"{item} : {element}" for item in split(listed)]
+
+
+@lru_cache(maxsize=1024)  # Segment sizes and permutations are read again and again.
+def _listed_ints(text: str) -> tuple[int, ...]:
+    return tuple(map(as_int, _items(text)))
 
 
 def _dense_numbers(text: str, dtype_kinds: str, description: str) -> list[float]:

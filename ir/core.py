@@ -105,7 +105,8 @@ class Operation:
         self.next: Operation | None = None
         self._positions: dict[Value, set[int]] | None = None
         for operand in self.operands:
-            operand.users[self] = operand.users.get(self, 0) + 1
+            users = operand.users
+            users[self] = users[self] + 1 if self in users else 1
         for result in results:
             result.owner = self
         for region in regions:

@@ -14,6 +14,7 @@ from quantsat.ir.types import (
     TensorType,
     Type,
     element_type,
+    parse_type,
 )
 
 Rule = Callable[[Operation], object]
@@ -26,10 +27,14 @@ class Kind:
 
     description: str
     holds: Callable[[Type], bool]
+    usual: Type | None = None
+    """A member that is recognised at once, since equal types are mostly one object."""
 
 
 def one_of(*spellings: str) -> Kind:
-    return Kind(" or ".join(spellings), lambda type: type.text in spellings)
+    return Kind(
+        " or ".join(spellings), lambda type: type.text in spellings, parse_type(spellings[0])
+    )
 
 
 def elements(description: str, *classes: type[Type]) -> Kind:
@@ -73,9 +78,11 @@ def expect_kinds(
         if more is None or len(values) < len(kinds):
             least, plural = "at least " if more else "", "" if len(kinds) == 1 else "s"
             raise op.error(f"needs {least}{len(kinds)} {noun}{plural}, not {len(values)}")
-        kinds = [*kinds, *[more] * (len(values) - len(kinds))]
+        if more is not ANY:
+            kinds = [*kinds, *[more] * (len(values) - len(kinds))]
     for index, kind in enumerate(kinds):
-        if kind is not ANY and not kind.holds(type := values[index].type):
+        type = values[index].type
+        if type is not kind.usual and kind is not ANY and not kind.holds(type):
             raise op.error(f"{noun} {index} must be {kind.description}, not {type}")
 
 

@@ -46,17 +46,19 @@ class Verifier:
             elif name in FUNCTIONS:
                 self._symbols.functions(block)
             if op.regions:
-                self._regions(op, set() if name in _ISOLATED else visible, depth + 1)
+                self._regions(op, visible, depth + 1)
             visible.update(op.results)
 
     def _regions(self, op: Operation, visible: set[Value], depth: int) -> None:
         op.check_depth(depth)
+        isolated = op.name in _ISOLATED
         for region in op.regions:
+            visible = set() if isolated else visible
             if len(region.blocks) > 1:
                 self._graph(definition_order(region), visible, depth)
             elif region.blocks:
                 self._block(region.blocks[0], visible, depth)
-            for block in region.blocks:
+            for block in () if isolated else region.blocks:
                 visible.difference_update(_definitions(block))
 
     def _graph(self, blocks: list[Block], visible: set[Value], depth: int) -> None:

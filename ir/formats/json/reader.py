@@ -55,25 +55,31 @@ def from_wire(data: ModuleJson, resolve: BlobResolver | None = None) -> Module:
     return module
 
 
+class _Values(dict[str, Value]):
+    """Values by id. Asking for an id ahead of its definition gives the value that it will have."""
+
+    def __init__(self) -> None:
+        self.awaited: dict[str, Value] = {}
+
+    def __missing__(self, id: str) -> Value:
+        return self.awaited.setdefault(id, Value(NoneType(), id))
+
+
 class _Scope:
     """The ids of one function, or of all that lies outside functions."""
 
     def __init__(self, in_function: bool) -> None:
         self.in_function = in_function
-        self.defined: dict[str, Value] = {}
-        self.awaited: dict[str, Value] = {}  # used ahead of their definition
+        self.defined = _Values()
+        self.awaited = self.defined.awaited
 
     def fill(
         self, block: Block, ops: list[OperationJson], labels: dict[str, Block], depth: int
     ) -> None:
-        defined = self.defined
+        lookup = self.defined.__getitem__
         for data in ops:
-            op = Operation(
-                data["name"],
-                [defined.get(id) or self._await(id) for id in data.get("operands", ())],
-                location=data.get("location"),
-            )
-            block.append(op)
+            op = block.append(Operation(data["name"], map(lookup, data.get("operands", ()))))
+            op.location = data.get("location")
             if "attributes" in data:
                 op.attributes = data["attributes"].copy()
             if "properties" in data:
@@ -115,9 +121,6 @@ class _Scope:
             block.arguments = [self._define(each, block, op) for each in wire.get("arguments", ())]
             self.fill(block, wire.get("ops", []), labels, depth)
         return region
-
-    def _await(self, id: str) -> Value:
-        return self.awaited.setdefault(id, Value(NoneType(), id))
 
     def _define(self, data: ValueJson, owner: Operation | Block, op: Operation) -> Value:
         id = data["id"]
