@@ -1,6 +1,7 @@
 """Everything about one model that no budget changes: read, calibrate, graph and price."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,8 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
 from quantsat.solver import runtime
 from quantsat.solver.calibrate.calibration import Calibration, constant_ranges
+from quantsat.solver.calibrate.equalize import equalize
+from quantsat.solver.calibrate.layers import CONV
 from quantsat.solver.calibrate.observe import Stream, adopt_survey, survey
 from quantsat.solver.calibrate.samples import Samples, open_samples
 from quantsat.solver.calibrate.source import Source
@@ -34,6 +37,7 @@ from quantsat.solver.workers import Progress
 
 # Probes need samples that rounding was not fitted to, if the rest are enough to fit it to.
 _FEWEST_TO_SPARE_PROBES = 32
+_RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,10 @@ def analyse(
 
     constants = find_constants(module, is_measured=reference is not None)
     stream = _stream(module, constants, reference, store) if reference else None
+    if stream and reference and CONV in target.rule_for:
+        equalize(stream, reference.split.calibration, constants, store)
+        constants = find_constants(module, is_measured=True)
+        stream = _stream(module, constants, reference, store)
     shapes = stream.shapes if stream else {}
     graph = build_graph(module, target)
     rule_out(graph, OnnxObjections(graph, constants, shapes))
@@ -109,6 +117,8 @@ def _reference(
 ) -> tuple[Reference | None, str | None]:
     if samples is None:
         return None, "there are no samples"
+    if any(_RANDOM.fullmatch(op.name) for op in module.walk()):
+        return None, "the model draws random numbers, so no two runs agree"
     try:
         reference = Reference(source, onnx.output_names(module), samples, store)
     except runtime.UnknownOpError as error:

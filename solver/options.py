@@ -17,6 +17,7 @@ Objective = Literal["fidelity", "size", "latency", "balanced"]
 
 # A bare number above this is far more likely bytes with the unit left off than a ratio.
 _LARGEST_RATIO = 2.0
+_SMALLEST_RATIO = 1e-9
 
 
 def parse_bytes(text: str) -> int:
@@ -37,7 +38,7 @@ def size_in_bytes(text: str, original_bytes: int) -> float:
         ratio = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         return parse_bytes(text)
-    if not 0 < ratio <= _LARGEST_RATIO:
+    if not _SMALLEST_RATIO <= ratio <= _LARGEST_RATIO:
         raise ValueError(f"expected a ratio such as 0.3, or a size such as 6MB, found {text!r}")
     return ratio * original_bytes
 
@@ -81,7 +82,7 @@ class Demands(Options):
     """A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime."""
     max_size: Size | None = None
     """The largest result: a ratio of the original such as 0.3, or a size such as 6MB."""
-    min_speedup: float | None = Field(default=None, gt=0, le=1000)
+    min_speedup: float | None = Field(default=None, ge=0.01, le=1000)
     """The least float time over quantized time."""
     min_sqnr: float | None = Field(default=None, ge=-100, le=200)
     """The least signal-to-noise ratio of the worst output, in dB."""
@@ -93,7 +94,7 @@ class Demands(Options):
     """GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay float."""
     tie: list[str] = Field(default_factory=list)
     """GLOB: ops whose names match all take the same kernel and weight format."""
-    work_limit: float = Field(default=60, gt=0, le=3600)
+    work_limit: float = Field(default=60, ge=0.001, le=3600)
     """The solver's limit for each solve, in deterministic units of roughly a second."""
 
 

@@ -18,7 +18,7 @@ from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
 from quantsat.solver.profile.measure import measure_profile
-from quantsat.solver.report import Output, QuantizationReport, TradeoffReport
+from quantsat.solver.report import Layer, Output, QuantizationReport, TradeoffReport
 from quantsat.solver.solve.curve import tradeoff
 from quantsat.solver.solve.goal import (
     DEFAULT_SQNR_DB,
@@ -30,7 +30,7 @@ from quantsat.solver.solve.goal import (
     stated_goal,
 )
 from quantsat.solver.solve.planner import Plan, Planner
-from quantsat.solver.targets import Target, load_target
+from quantsat.solver.targets import FLOAT, Target, load_target
 from quantsat.solver.verify.candidates import Candidate, Verifier
 from quantsat.solver.verify.fidelity import BROKEN
 from quantsat.solver.verify.search import Search
@@ -154,6 +154,7 @@ def _report(
         Output(name=name, sqnr_db=decibels(each.measured)) for name, each in chosen.outputs.items()
     ]
     sqnr_db = min((output.sqnr_db for output in outputs), default=None)
+    layers = Explainer(analysis, planner.pricer, plan).layers()
     return QuantizationReport(
         target=analysis.graph.target.name,
         objective=goal.objective,
@@ -170,12 +171,12 @@ def _report(
         calibration_samples=len(reference.split.calibration) if reference else 0,
         held_out_samples=len(reference.split.held_out) if reference else 0,
         activation_bytes=round(plan.costs.memory),
-        layers=Explainer(analysis, planner.pricer, plan).layers(),
-        notes=[*analysis.patterns.notes, *_notes(analysis, goal, sqnr_db)],
+        layers=layers,
+        notes=[*analysis.patterns.notes, *_notes(analysis, goal, layers, sqnr_db)],
     )
 
 
-def _notes(analysis: Analysis, goal: Goal, sqnr_db: float | None) -> list[str]:
+def _notes(analysis: Analysis, goal: Goal, layers: list[Layer], sqnr_db: float | None) -> list[str]:
     if analysis.reference is None or sqnr_db is None:
         return [
             f"Only weights were quantized, and fidelity was not measured: {analysis.unmeasured}."
@@ -185,6 +186,8 @@ def _notes(analysis: Analysis, goal: Goal, sqnr_db: float | None) -> list[str]:
         notes.append(
             f"Fidelity rests on few samples ({len(analysis.reference.samples)}). Give 32 or more."
         )
+    if not any(layer.kernel != FLOAT or layer.weights not in (None, FLOAT) for layer in layers):
+        notes.append("Nothing was quantized. The report's layers say why.")
     if "noise" not in goal.limits and sqnr_db < DEFAULT_SQNR_DB:
         notes.append(
             f"The budgets leave only {sqnr_db:.1f} dB, so results may differ visibly from the "

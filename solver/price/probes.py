@@ -13,13 +13,13 @@ from quantsat.solver.calibrate.observe import Stream
 from quantsat.solver.runtime import RunError
 from quantsat.solver.verify.fidelity import BROKEN, Noise, comparable, sample_errors
 
-# A few outputs a sample say little of how an error spreads, so they take more samples.
-_FEW_OUTPUTS = 64
-_SAMPLES, _SAMPLES_FOR_FEW_OUTPUTS = 8, 16
+_FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16
 
 
 def probe_count(output_elements: int, available: int) -> int:
-    return min(_SAMPLES_FOR_FEW_OUTPUTS if output_elements < _FEW_OUTPUTS else _SAMPLES, available)
+    """The fewer outputs a sample has, the less it says of how an error spreads: 8 for 1,000."""
+    wanted = round(8 * (1000 / max(output_elements, 1)) ** 0.25)
+    return int(min(max(wanted, _FEWEST_SAMPLES), _MOST_SAMPLES, available))
 
 
 class Probes:

@@ -7,7 +7,6 @@ import numpy as np
 
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
-from quantsat.ir.formats.onnx.building import tensor_attribute
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
 from quantsat.solver.calibrate.bench import copy_of
@@ -20,7 +19,7 @@ from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks
 from quantsat.solver.rewrite.casts import apply_types, retypings
 from quantsat.solver.rewrite.finish import fold_constants
 from quantsat.solver.rewrite.lower import lower
-from quantsat.solver.rewrite.nodes import NodeBuilder
+from quantsat.solver.rewrite.nodes import NodeBuilder, set_constant
 from quantsat.solver.rewrite.storage import short_floats
 from quantsat.solver.targets import Format
 from quantsat.solver.workers import in_parallel
@@ -62,7 +61,7 @@ class Exporter:
             given |= dict.fromkeys(each.anchors, type)
             integers[values[each.weight.value], type] = encoded["integers"]
             for bias, array in self._encoder.corrected_bias(each.weight, encoded).items():
-                _producer(values[bias]).set_attribute("value", tensor_attribute(module, array, ""))
+                set_constant(values[bias], array, module)
         self._smooth_inputs(picks, ops, nodes)
         self._halve_constants(picks, ops, module, nodes)
         apply_types(retypings(assign_types(self._graph, picks, given), ops))
@@ -149,8 +148,3 @@ def shorten_names(module: Module) -> None:
     for op in module.walk():
         for value in op.results:
             value.id = ""
-
-
-def _producer(value: Value) -> Operation:
-    assert value.producer is not None
-    return value.producer

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import DTypeLike
 
 from quantsat.ir.attributes import as_int, int_attribute
 from quantsat.ir.core import Module, Operation, Value
@@ -98,9 +99,9 @@ class _Tensor:
         return storage.expanded(self.nodes, integers, self.source.shape, self.type)
 
     @property
-    def _dtype(self) -> np.dtype[np.generic]:
+    def _dtype(self) -> DTypeLike:
         if self.type.storage.width == 4 and not self.folds:
-            return np.empty(0, ml_dtypes.int4).dtype
+            return ml_dtypes.int4  # type: ignore[no-any-return]
         return numpy_dtype(self.type)
 
 

@@ -8,12 +8,19 @@ from numpy.typing import DTypeLike
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
+from quantsat.ir.formats.onnx.building import tensor_attribute
 from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import Array, type_of
 
 _LARGEST_SHARED_BYTES = 64
 
 Operand = Value | Array
+
+
+def set_constant(value: Value, array: Array, module: Module) -> None:
+    """Give a constant other numbers, of the same shape and type."""
+    assert value.producer is not None
+    value.producer.set_attribute("value", tensor_attribute(module, array, value.id))
 
 
 class NodeBuilder:

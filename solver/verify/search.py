@@ -3,23 +3,28 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.solve.goal import Budget, Goal
 from quantsat.solver.solve.planner import Plan, Planner
 from quantsat.solver.verify.candidates import Candidate
 
+Limits = Mapping[Budget, float]
+
 _MOST_ROUNDS = 7
 _MOST_REFINEMENTS = 2
 # A budget with more room than this share is worth another solve, and a correction leaves a little.
-_ROOM: dict[Budget, float] = {"bytes": 0.004, "latency": 0.05, "noise": 0.3, "memory": 1}
-_CAUTION: dict[Budget, float] = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0}
+_ROOM: Limits = {"bytes": 0.004, "latency": 0.04, "noise": 0.3, "memory": 1}
+_CAUTION: Limits = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0}
+# Errors add a little worse than linearly, and the bound on the noise has its margin on top.
+_FIRST_GUESS: Limits = {"noise": 0.65}
 
 
 @dataclass(frozen=True)
 class _Outcome:
     best: Candidate | None
-    limits: Mapping[Budget, float]
+    limits: Limits
     """The last limits on predicted costs."""
 
 
@@ -32,7 +37,8 @@ class Search:
 
         Asking for such a value repeats the search that found it, so it is sure to work.
         """
-        outcome = self._pursue(goal, goal.limits)
+        solve = partial(self._solve, goal)
+        outcome = self._pursue(goal, solve)
         if outcome.best:
             return outcome.best
         conflict = self._conflict(goal.within(outcome.limits))
@@ -40,36 +46,48 @@ class Search:
         for budget in goal.limits:
             if f"budgets.{budget}" not in conflict:
                 continue
-            relaxed = goal.toward(budget)
-            if (extreme := self._pursue(relaxed, relaxed.limits).best) is None:
+            extreme = self._pursue(goal.toward(budget), partial(self._extreme, goal, budget)).best
+            if extreme is None:
                 continue
             if not goal.missed_by(extreme.costs):
                 # The prices were wrong to rule the goal out. Corrected, they may do better still.
-                better = self._pursue(goal, _corrected(goal, extreme, Counter())).best
+                better = self._pursue(goal, solve, _corrected(goal, extreme, Counter())).best
                 return _best_of(goal, extreme, better)
             nearest[budget] = getattr(extreme.costs, budget)
         raise ConflictError("the demands cannot be met", conflict, nearest)
 
-    def _pursue(self, goal: Goal, limits: Mapping[Budget, float]) -> _Outcome:
+    def _pursue(
+        self, goal: Goal, solve: Callable[[Limits], Plan], limits: Limits | None = None
+    ) -> _Outcome:
+        if limits is None:
+            limits = {
+                name: limit * _FIRST_GUESS.get(name, 1) for name, limit in goal.limits.items()
+            }
         best, refinements = None, 0
         misses: Counter[Budget] = Counter()
         for _ in range(_MOST_ROUNDS):
             try:
-                candidate = self._verify(self._planner.solve(goal.within(limits), explain=False))
+                candidate = self._verify(solve(limits))
             except ConflictError:
                 break
             missed = goal.missed_by(candidate.costs)
             misses.update(missed)
             if not missed:
                 best = _best_of(goal, candidate, best)
-            if best and (
-                refinements == _MOST_REFINEMENTS
-                or not (missed or _has_room(goal, limits, candidate))
-            ):
+            is_settled = not missed and not _has_room(goal, limits, candidate)
+            if best and (is_settled or refinements == _MOST_REFINEMENTS):
                 break
             refinements += best is not None
             limits = _corrected(goal, candidate, misses)
         return _Outcome(best, limits)
+
+    def _solve(self, goal: Goal, limits: Limits) -> Plan:
+        return self._planner.solve(goal.within(limits), explain=False)
+
+    def _extreme(self, goal: Goal, budget: Budget, limits: Limits) -> Plan:
+        """Of the plans that do all but best on one budget, the best for the goal's objective."""
+        least = getattr(self._solve(goal.toward(budget), limits).costs, budget)
+        return self._solve(goal, {**limits, budget: least * (1 + _CAUTION[budget] / 2)})
 
     def _conflict(self, predicted: Goal) -> list[str]:
         try:
@@ -83,7 +101,7 @@ def _best_of(goal: Goal, candidate: Candidate, other: Candidate | None) -> Candi
     return other if other and goal.score(other.costs) <= goal.score(candidate.costs) else candidate
 
 
-def _has_room(goal: Goal, limits: Mapping[Budget, float], candidate: Candidate) -> bool:
+def _has_room(goal: Goal, limits: Limits, candidate: Candidate) -> bool:
     """Whether a budget held the solver back that the real model is well within."""
     return any(
         getattr(candidate.costs, budget) < limit * (1 - _ROOM[budget])
@@ -92,20 +110,16 @@ def _has_room(goal: Goal, limits: Mapping[Budget, float], candidate: Candidate) 
     )
 
 
-def _corrected(goal: Goal, candidate: Candidate, misses: Counter[Budget]) -> dict[Budget, float]:
+def _corrected(goal: Goal, candidate: Candidate, misses: Counter[Budget]) -> Limits:
     """Limits on predicted costs under which the real ones should just fit.
 
     Each miss of a budget doubles the caution with it, so that the search comes to an end.
     """
-    limits = {}
+    limits = dict(goal.limits)
     for budget, limit in goal.limits.items():
-        predicted, measured = (
-            getattr(candidate.plan.costs, budget),
-            getattr(candidate.costs, budget),
-        )
-        if predicted == measured or not predicted or not measured:
-            limits[budget] = limit
-            continue
-        caution = 1 + _CAUTION[budget] * 2 ** max(misses[budget] - 1, 0)
-        limits[budget] = limit * predicted / measured / caution
+        predicted = getattr(candidate.plan.costs, budget)
+        measured = getattr(candidate.costs, budget)
+        if predicted and measured and predicted != measured:
+            caution = 1 + _CAUTION[budget] * 2 ** max(misses[budget] - 1, 0)
+            limits[budget] = limit * predicted / measured / caution
     return limits
