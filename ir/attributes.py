@@ -70,7 +70,7 @@ def as_string(text: str) -> str:
 def as_symbol(text: str) -> str:
     """The name in `@name`. A nested reference, `@outer::@inner`, reads as `outer::inner`."""
     symbol = rf"@({STRING}|{BARE_NAME})"
-    if not re.fullmatch(rf"\s*{symbol}(?:\s*::\s*{symbol})*+\s*", text):
+    if not re.fullmatch(rf"\s*{symbol}(?>\s*::\s*{symbol})*+\s*", text):
         raise _expected("a symbol such as @main", text)
     return "::".join(read_name(literal) for literal in re.findall(symbol, text))
 

@@ -6,7 +6,8 @@ from quantsat.ir.errors import InputError, LimitError
 
 MAX_BRACKET_DEPTH = 100
 
-STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+# Write a possessive group as `(?>…)*+`. Python before 3.11.5 gets `(?:…)*+` wrong.
+STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"'
 # For searches. Taking an unclosed string whole keeps a search from rescanning it at each quote.
 STRING_OR_REST = STRING + "?"
 BARE_NAME = r"[A-Za-z_][A-Za-z0-9_$.]*+"
@@ -16,10 +17,10 @@ INTEGER = r"-?(?:0x[0-9a-fA-F]{1,1000}+|[0-9]{1,1000}+)"
 _is_integer = re.compile(INTEGER).fullmatch
 _is_bare_name = re.compile(BARE_NAME).fullmatch
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
-_PLAIN = rf'(?:[^][(){{}}<>"-]++|{STRING}|->?|<=)*+'
+_PLAIN = rf'(?>[^][(){{}}<>"-]++|{STRING}|->?|<=)*+'
 # It steps over each innermost group, which leaves few brackets for Python to match.
 _NEXT_BRACKET = re.compile(
-    rf"{_PLAIN}(?:(?:\({_PLAIN}\)|<{_PLAIN}>|\[{_PLAIN}\]){_PLAIN})*+(.)", re.DOTALL
+    rf"{_PLAIN}(?>(?:\({_PLAIN}\)|<{_PLAIN}>|\[{_PLAIN}\]){_PLAIN})*+(.)", re.DOTALL
 )
 _OPENER_OR_SEPARATOR = re.compile(rf"{STRING_OR_REST}|[(\[{{<,:]")
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}

@@ -86,7 +86,7 @@ def _function(text: str) -> FunctionType:
 
 def _shaped(keyword: str, body: str, text: str) -> Type:
     first, *attributes = split(body)
-    sizes = re.match(r"\*\s*x|(?:(?:[0-9]{1,19}|\?|\[[0-9]+\])\s*x\s*)*+", first)
+    sizes = re.match(r"\*\s*x|(?>(?:[0-9]{1,19}|\?|\[[0-9]+\])\s*x\s*)*+", first)
     assert sizes is not None
     element = parse_type(first[sizes.end() :])
     if "[" in sizes[0] and keyword == "vector":
@@ -112,7 +112,7 @@ def _shaped(keyword: str, body: str, text: str) -> Type:
 def _quantized(body: str, text: str) -> QuantizedType:
     match = re.fullmatch(
         r"(?P<sign>si|ui|i|u)(?P<width>[1-9][0-9]{0,7})(?:<(?P<min>-?\d+):(?P<max>-?\d+)>)?"
-        r":(?P<expressed>\w+)(?::(?:(?P<axis>\d+)|\{(?P<blocks>\d+:\d+(?:,\d+:\d+)*+)?\}))?"
+        r":(?P<expressed>\w+)(?::(?:(?P<axis>\d+)|\{(?P<blocks>\d+:\d+(?>,\d+:\d+)*+)?\}))?"
         r",(?P<entries>.+)",
         "".join(body.split()),
     )

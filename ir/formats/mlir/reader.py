@@ -21,11 +21,11 @@ from quantsat.ir.syntax import BARE_NAME, STRING, ParseError, group_end, read_na
 from quantsat.ir.types import FunctionType, Type, parse_type
 
 _RESULT = rf"%{SUFFIX_NAME}(?:\s*+:\s*+[1-9][0-9]{{0,8}})?\s*+"
-_RESULTS = rf"{_RESULT}(?:,\s*+{_RESULT})*+"
+_RESULTS = rf"{_RESULT}(?>,\s*+{_RESULT})*+"
 _OPERAND = rf"%{SUFFIX_NAME}(?:#[0-9]++)?\s*+"
 # An op up to the end of its operands, and a look at what follows on the same line.
 _HEAD = re.compile(
-    rf"\s*+()(?:({_RESULTS})=\s*+)?({STRING})\s*+\(\s*+({_OPERAND}(?:,\s*+{_OPERAND})*+)?\)"
+    rf"\s*+()(?:({_RESULTS})=\s*+)?({STRING})\s*+\(\s*+({_OPERAND}(?>,\s*+{_OPERAND})*+)?\)"
     r"(?=([^\n]{0,400}+))"
 )
 _KEY = re.compile(rf"\s*+({BARE_NAME}|{STRING})\s*+(=)?")

@@ -18,7 +18,7 @@ _ATOM = re.compile(
 )
 _JOINER = re.compile(r"\s*+(?:->|::?)\s*+")
 _SPACE = re.compile(r"\s*+")
-_UP_TO_COMMENT = re.compile(rf'((?:[^"/]++|{STRING_OR_REST}|/(?!/))*+)(?://[^\n]*+|\Z)')
+_UP_TO_COMMENT = re.compile(rf'((?>[^"/]++|{STRING_OR_REST}|/(?!/))*+)(?://[^\n]*+|\Z)')
 
 
 def term_end(text: str, start: int) -> int:
