@@ -75,6 +75,15 @@ def test_valid(body):
         ("%y = arith.addi %f %f : f32; func.return", "integer elements"),
         ("%y = arith.addf %f : f32; func.return", "needs 2 operands, not 1"),
         ("%y = arith.constant {value = 1 : i32} : index; func.return", "its value has i32"),
+        (
+            "%y = arith.constant {value = dense<[1]> : vector<2xi8>} : vector<2xi8>; func.return",
+            "1 elements",
+        ),
+        (
+            '%y = arith.constant {value = dense<"0x010203"> : tensor<2xi8>} : tensor<2xi8>;'
+            " func.return",
+            "3 elements",
+        ),
         ("%y = arith.cmpi %i %i {predicate = 10} : i1; func.return", "unknown predicate"),
         ("%y = memref.load %m : f32; func.return", "with 0 indices"),
         ("memref.store %n %m %i; func.return", "expected an element"),
