@@ -53,6 +53,8 @@ class Rewriter:
         # True for an op that the first sweep has yet to reach.
         self._pending: OrderedDict[Operation, bool] = OrderedDict()
         self._changed: dict[Operation, None] = {}
+        self._postponed: set[Operation] = set()
+        self._waiting: list[Operation] = []
         self._maybe_dead: list[Operation] = []
         self._edited: dict[Block | None, None] = {}
         self._declined: dict[Operation, str] = {}
@@ -63,7 +65,7 @@ class Rewriter:
         while self._pending or self._maybe_dead:
             while self._pending:
                 self._apply_patterns()
-                self._revisit_changed()
+                self._refill()
             self._remove_dead_ops()
             self._revisit_holders()
 
@@ -74,6 +76,14 @@ class Rewriter:
     def decline(self, op: Operation, reason: str) -> bool:
         self._declined[op] = reason
         return False
+
+    def postpone(self, op: Operation) -> bool:
+        """True the first time: the op is tried again later, after any op that is postponed next."""
+        if op in self._postponed:
+            return False
+        self._postponed.add(op)
+        self._waiting.append(op)
+        return True
 
     def insert(self, op: Operation, before: Operation) -> Operation:
         """Put a new op, or one that has been detached, in front of another."""
@@ -157,7 +167,8 @@ class Rewriter:
                     self.applied[pattern.__name__] += 1
                     break
 
-    def _revisit_changed(self) -> None:
+    def _refill(self) -> None:
+        """Queue the changed ops and their users, and then the postponed ops."""
         pending, patterns = self._pending, self._patterns
         for op in self._changed:
             if op.name in patterns:
@@ -167,6 +178,9 @@ class Rewriter:
                     if user.name in patterns:
                         pending[user] = False
         self._changed.clear()
+        while self._waiting:
+            pending[op := self._waiting.pop()] = False
+            pending.move_to_end(op)
 
     def _remove_dead_ops(self) -> None:
         while self._maybe_dead:

@@ -67,7 +67,8 @@ def inline_certain_case(op: Operation, rewriter: HalRewriter) -> bool:
         return rewriter.replace(op, exit.operands)
     if op.parent is None or op.parent.name not in _HOLDERS_OF_BRANCHES:
         return rewriter.decline(op, "its body has branches, which the op around it may not allow")
-    return _inline_blocks(op, rewriter)
+    # Splitting a block moves all that follows the switch, so the last switch goes first.
+    return not rewriter.postpone(op) and _inline_blocks(op, rewriter)
 
 
 @PATTERNS.rewrites(SWITCH)

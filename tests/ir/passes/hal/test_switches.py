@@ -5,7 +5,8 @@ import pytest
 
 from quantsat.ir.dialects.hal_conditions import DeviceId
 from quantsat.ir.passes.hal.conditions import may_overlap
-from tests.ir.passes.hal.checks import becomes, stays
+from tests.ir.passes.hal.checks import becomes, canonicalize, stays
+from tests.ir.passes.hal.shorthand import build
 
 ALWAYS = "#hal.match.always"
 FEATURE = '#hal.device.match.feature<"f16">'
@@ -131,6 +132,12 @@ def test_a_certain_case_with_branches_joins_the_function():
         """,
     )
     stays(f"test.one_block %i ({BRANCHING})", "has branches")
+
+
+def test_several_certain_cases_with_branches_in_one_block():
+    module = build(BRANCHING + BRANCHING.replace("%r", "%s").replace("%j", "%r"))
+    assert canonicalize(module).rewrites == {"inline_certain_case": 2}
+    assert len(module.functions()[0].regions[0].blocks) == 7
 
 
 def test_an_empty_case_goes():
