@@ -257,7 +257,15 @@ def scaling(options: argparse.Namespace, folder: Path) -> None:
             row(task, shape, "{:,} to {:,}".format(*pair), *time_cells, *memory_cells)
 
 
-TABLES = {table.__name__: table for table in (peers, interfaces, scaling)}
+def reshapes(options: argparse.Namespace, folder: Path) -> None:
+    """index-maps on stacked reshapes, where a naive expression doubles at each step."""
+    header("Reshapes", "Time")
+    for count in 30, 300:
+        case = Case.of("index-maps", programs.reshapes(count), folder)
+        row(count, ms(*medians([case.python], options.repeats)))
+
+
+TABLES = {table.__name__: table for table in (peers, interfaces, scaling, reshapes)}
 
 
 def keep_bytecode(folder: Path) -> None:

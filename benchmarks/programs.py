@@ -135,6 +135,18 @@ def layouts(ops: int, shape: str) -> str:
     return b.function(b.ends(made))
 
 
+def reshapes(count: int) -> str:
+    """A stack of reshapes between shapes that share few strides."""
+    b = Builder(count, "deep", "tensor<720xf32>")
+    value, shapes = (
+        b.arguments[0],
+        ["8x90", "9x16x5", "45x16", "3x10x24", "20x36", "5x6x4x6", "48x15"],
+    )
+    for step in range(count):
+        value = b.op("stablehlo.reshape", [value], f"tensor<{shapes[step % len(shapes)]}xf32>")
+    return b.function([value])
+
+
 def regions(ops: int, shape: str) -> str:
     """Dispatch regions that each take a small constant."""
     b = Builder(ops, shape, MATRIX)
