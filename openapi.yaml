@@ -1134,7 +1134,7 @@ components:
           anyOf:
           - type: number
             maximum: 1000.0
-            exclusiveMinimum: 0.0
+            minimum: 0.01
             format: double
           - type: 'null'
           description: The least float time over quantized time.
@@ -1175,7 +1175,7 @@ components:
         work_limit:
           type: number
           maximum: 3600.0
-          exclusiveMinimum: 0.0
+          minimum: 0.001
           description: The solver's limit for each solve, in deterministic units of roughly a second.
           default: 60
           format: double
@@ -1973,7 +1973,7 @@ components:
           anyOf:
           - type: number
             maximum: 1000.0
-            exclusiveMinimum: 0.0
+            minimum: 0.01
             format: double
           - type: 'null'
           description: The least float time over quantized time.
@@ -2014,7 +2014,7 @@ components:
         work_limit:
           type: number
           maximum: 3600.0
-          exclusiveMinimum: 0.0
+          minimum: 0.001
           description: The solver's limit for each solve, in deterministic units of roughly a second.
           default: 60
           format: double

@@ -5,7 +5,7 @@ Each function imports what it needs when it is called, so that a command loads n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,10 +21,9 @@ if TYPE_CHECKING:
     from quantsat.solver.check import CheckReport
     from quantsat.solver.options import QuantizeOptions
     from quantsat.solver.report import QuantizationReport, TradeoffReport
+    from quantsat.solver.workers import Progress
 
 StrPath = str | PathLike[str]
-Progress = Callable[[str, float], None]
-"""Told the name of the current step, and the share of all the work that is done."""
 
 
 def _quietly(step: str, fraction: float) -> None:

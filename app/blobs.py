@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
 from quantsat.app.errors import ServiceError
+from quantsat.app.references import DIGEST_PATTERN
 from quantsat.app.settings import Settings
 from quantsat.ir.errors import InputError
 
@@ -23,7 +25,12 @@ class BlobStore:
         self._store: LocalStore | S3Store
         self._folder = settings.home / "blobs" / _LAYOUT
         if settings.blob_url:
-            self._store = S3Store.from_url(f"{settings.blob_url.rstrip('/')}/{_LAYOUT}")
+            # A large blob may take any time, as long as it keeps moving. As arguments, these
+            # would displace every other client option that AWS_* variables set.
+            os.environ.setdefault("AWS_TIMEOUT", "1day")
+            os.environ.setdefault("AWS_READ_TIMEOUT", "60s")
+            url = f"{settings.blob_url.rstrip('/')}/{_LAYOUT}"
+            self._store = S3Store.from_url(url, retry_config={"max_retries": 3})
         else:
             self._store = LocalStore(self._folder, mkdir=True)
 
@@ -35,7 +42,8 @@ class BlobStore:
     def digests(self) -> Iterator[str]:
         with _reaching():
             for page in self._store.list():
-                yield from (entry["path"] for entry in page)
+                names = (entry["path"] for entry in page)
+                yield from (name for name in names if re.fullmatch(DIGEST_PATTERN, name))
 
     def move_in(self, digest: str, file: Path) -> None:
         """Store a scratch file that is known to have this digest. The file may be gone after."""

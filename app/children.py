@@ -18,9 +18,9 @@ import psutil
 
 from quantsat.app.errors import ServiceError
 from quantsat.ir.errors import LimitError, QuantsatError
+from quantsat.solver.workers import Progress
 
 T = TypeVar("T")
-Progress = Callable[[str, float], None]
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CHECK_SECONDS = 0.05

@@ -35,9 +35,9 @@ from quantsat.ir.passes.contract import PassReport, Record
 from quantsat.solver.assignment import Assignment, Problem
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.report import QuantizationReport, TradeoffReport
+from quantsat.solver.workers import Progress
 
 T = TypeVar("T")
-Progress = Callable[[str, float], None]
 
 # A server that has never answered is more likely mistyped than restarting.
 _FIRST_CONTACT_SECONDS = 10
@@ -130,8 +130,9 @@ class Client:
             if asked.status_code == 404:
                 with path.open("rb") as stream:
                     self._checked(self._http.put(f"/v1/blobs/{digest}", content=stream))
-            elif not asked.is_success:  # an answer to HEAD has no body to say why
-                self._checked(self._http.put(f"/v1/blobs/{digest}"))
+            elif not asked.is_success:
+                self._checked(self._http.get("/v1/targets"))  # an answer to HEAD cannot say why
+                self._checked(asked)
 
         self._retrying(attempt)
         return digest

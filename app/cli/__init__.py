@@ -75,5 +75,5 @@ def _choose(arguments: Sequence[str]) -> str:
 
 
 def _fail(status: int, message: str) -> int:
-    print("quantsat:", "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+    print("quantsat:", "\n  ".join(map(plain, message.split("\n"))), file=sys.stderr)
     return status

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ByteSize
 
 from quantsat.app.cli.output import plain, print_table
 from quantsat.solver.report import QuantizationReport, TradeoffPoint, TradeoffReport
+
+if TYPE_CHECKING:
+    from quantsat.solver.infer import InferReport
 
 _NOISIEST = 3
 
@@ -25,8 +29,20 @@ def print_quantization(report: QuantizationReport, output: Path) -> None:
             *_layers(report),
         ]
     )
-    for note in report.notes:
-        print("Note:", plain(note))
+    _print_notes(report.notes)
+
+
+def print_inference(report: "InferReport", output: Path) -> None:
+    print_table(
+        [
+            ("Wrote", f"{output}, for {report.target}"),
+            ("Types", f"{len(report.types)} values quantized ({report.status})"),
+            ("Size", f"{report.size_ratio:.3f} (of the constants)"),
+            ("Speedup", f"{report.speedup:.2f}x (predicted)"),
+            ("SQNR", f"{report.sqnr_db:.1f} dB (estimated from the ranges)"),
+        ]
+    )
+    _print_notes([*report.notes, *(f"{each.location}: {each.reason}" for each in report.skipped)])
 
 
 def print_tradeoff(report: TradeoffReport) -> None:
@@ -34,6 +50,11 @@ def print_tradeoff(report: TradeoffReport) -> None:
     for title, points in ("By size", report.by_size), ("By speed", report.by_speed):
         print(f"\n{title}")
         print_table([("size", "speedup", "SQNR"), *map(_point, points)])
+
+
+def _print_notes(notes: list[str]) -> None:
+    for note in notes:
+        print("Note:", plain(note))
 
 
 def _fidelity(report: QuantizationReport) -> str:

@@ -15,7 +15,6 @@ from pydantic.alias_generators import to_pascal
 from pydantic_core import to_json
 
 from quantsat.app.blobs import BlobStore
-from quantsat.app.children import Progress
 from quantsat.app.files import located
 from quantsat.app.inputs import parse_json
 from quantsat.app.passes import PASSES, Step, find_pass, run_steps
@@ -27,6 +26,7 @@ from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.json import ModuleJson, OperationJson
 from quantsat.ir.passes.contract import Options, PassReport, Record
 from quantsat.solver.assignment import Assignment, Problem, solve
+from quantsat.solver.workers import Progress
 
 MAX_STEPS = 100
 

@@ -29,6 +29,7 @@ class Pool:
         self._limits = Limits(settings.request_seconds, settings.request_memory)
         self._idle = [Child()]
         self._admitted = 0
+        self._closed = False
         self._processes = anyio.CapacityLimiter(settings.request_processes)
         # Large requests leave half of the processes to small ones, and wait with bodies unread.
         self._large = anyio.Semaphore(settings.request_processes // 2)
@@ -44,6 +45,7 @@ class Pool:
             self._admitted -= 1
 
     def close(self) -> None:
+        self._closed = True
         while self._idle:
             self._idle.pop().close()
 
@@ -76,7 +78,7 @@ class Pool:
         except Stopped:
             raise ServiceError("the client left before the answer", 408) from None
         finally:
-            if time.monotonic() - started < _LONGEST_REUSED_SECONDS:
+            if not self._closed and time.monotonic() - started < _LONGEST_REUSED_SECONDS:
                 self._idle.append(child)
             else:
                 child.close(wait=False)

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from quantsat.app.blobs import BlobStore
-from quantsat.app.children import Progress
 from quantsat.app.jobs.models import (
     QuantizationRequest,
     QuantizationResult,
@@ -15,6 +14,7 @@ from quantsat.app.jobs.models import (
 from quantsat.app.references import digest_of, with_files
 from quantsat.app.settings import Settings
 from quantsat.ir.passes.contract import Record
+from quantsat.solver.workers import Progress
 
 # What children need loaded. Their parent does not import the solver, to start fast and stay small.
 CHILD_MODULES = (__name__, "quantsat.solver.quantize")

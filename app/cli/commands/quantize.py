@@ -6,8 +6,8 @@ from pathlib import Path
 
 from quantsat.app import api, files
 from quantsat.app.cli import flags
-from quantsat.app.cli.output import plain, print_table, progress_bar
-from quantsat.app.cli.summaries import print_quantization
+from quantsat.app.cli.output import progress_bar
+from quantsat.app.cli.summaries import print_inference, print_quantization
 from quantsat.ir.errors import InputError
 from quantsat.solver.options import Demands, QuantizeOptions
 
@@ -68,6 +68,4 @@ def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> N
     api.save(module, args.output)
     if args.report:
         files.write_json(args.report, report)
-    print_table([("Wrote", str(args.output))])
-    for skipped in report.skipped:
-        print(plain(f"Left alone: {skipped.location}: {skipped.reason}"))
+    print_inference(report, args.output)

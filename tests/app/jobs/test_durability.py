@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 
 import httpx
@@ -210,3 +210,19 @@ def test_retention_works_on_postgresql_and_s3(tmp_path):
         path = f"/v1/blobs/{server.upload(data)}"
         assert server.http.get(path).content == data
         wait_for(lambda: server.http.get(path).status_code == 404, pause=1)
+
+
+@pytest.mark.slow
+def test_without_postgresql_and_s3_passes_go_on(tmp_path):
+    with (
+        ExitStack() as running,
+        Server(tmp_path, environment=running.enter_context(backends())) as server,
+    ):
+        blob = f"/v1/blobs/{server.upload(b'stored')}"
+        running.close()
+        statuses = [
+            server.http.get(path).status_code for path in ("/readyz", "/v1/tradeoffs", blob)
+        ]
+        assert statuses == [503] * 3
+        assert server.http.get("/metrics").is_success
+        assert server.http.post("/v1/print", json={"module": additions(1)}).is_success
