@@ -3,12 +3,14 @@
 import argparse
 import atexit
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from quantsat.app.cli.output import plain
+from quantsat.ir import descriptions
 from quantsat.ir.errors import InputError, QuantsatError
 from quantsat.solver.errors import ConflictError
 
@@ -29,14 +31,13 @@ FAILED, BAD_INPUT, UNMET = 1, 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _tune_process(arguments)
     command = _choose(arguments[:1])
     parser = argparse.ArgumentParser(
         prog=f"quantsat {command}", description=COMMANDS[command], allow_abbrev=False
     )
-    atexit.register(gc.freeze)  # or the cycle collector would scan everything once more at exit
-    # A build that is stopped must leave no half-written draft behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return import_module(f"{__name__}.commands.{command}").run(parser, arguments[1:]) or 0
     except ConflictError as error:
@@ -55,6 +56,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(FAILED, "out of memory")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def _tune_process(arguments: Sequence[str]) -> None:
+    """What only a process of our own may do. Builds start it often, so milliseconds count."""
+    # A build that is stopped must leave no half-written draft behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # or the cycle collector would scan everything once more at exit
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package
+    if "opt" in arguments[:1] and not {"-h", "--help"}.intersection(arguments):
+        gc.disable()
+        descriptions.wanted = False
 
 
 def _choose(arguments: Sequence[str]) -> str:

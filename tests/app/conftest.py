@@ -1,4 +1,3 @@
-import signal
 from collections import namedtuple
 
 import pytest
@@ -49,15 +48,12 @@ def reference(tmp_path_factory):
 def cli(capsys, tmp_path, monkeypatch):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    on_termination = signal.getsignal(signal.SIGTERM)
 
     def run(*arguments):
         try:
             status = main([str(argument) for argument in arguments])
         except SystemExit as exit:
             status = exit.code
-        finally:
-            signal.signal(signal.SIGTERM, on_termination)
         return Run(status, *capsys.readouterr())
 
     return run

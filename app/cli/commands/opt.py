@@ -7,11 +7,9 @@ from pathlib import Path
 from quantsat.app import api, files
 from quantsat.app.cli import flags
 from quantsat.app.passes import PASSES, find_pass
-from quantsat.ir.collector import collector_paused
 from quantsat.ir.errors import InputError
 
 
-@collector_paused()
 def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     models = {name: find_pass(name).options for name in _passes_in(arguments)}
     _add_pass(parser)
