@@ -1,6 +1,5 @@
 """Removing what a model does not need."""
 
-
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats.onnx import data_type, known_value, main_block, operand
