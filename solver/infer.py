@@ -1,27 +1,30 @@
 """The pass infer-quantized-types, for IR that carries its own statistics."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from quantsat.ir.core import Module, Operation
+from quantsat.ir.core import CONSTANTS, Module, Operation
 from quantsat.ir.errors import InputError
 from quantsat.ir.naming import name_values
 from quantsat.ir.passes.contract import Pass, PassReport, Record, Skipped
-from quantsat.solver.calibrate.declared import HINTS, DeclaredRanges
-from quantsat.solver.encode.types import Types, assign_types, site_types
+from quantsat.ir.types import QuantizedType, element_type
+from quantsat.solver.calibrate.declared import DeclaredRanges
+from quantsat.solver.encode.types import Types, assign_types
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.graph.build import build_graph
+from quantsat.solver.graph.build import is_float
 from quantsat.solver.graph.export import describe, to_dot
-from quantsat.solver.graph.kernels import settle_kernels
-from quantsat.solver.graph.model import ConstraintGraph, Site
-from quantsat.solver.graph.propagate import MAX_ROUNDS, propagate, rule_out
+from quantsat.solver.graph.hints import HINTS
+from quantsat.solver.graph.model import ConstraintGraph
+from quantsat.solver.graph.propagate import MAX_ROUNDS
+from quantsat.solver.graph.typed import kept_float, typed_graph
 from quantsat.solver.options import Demands
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.estimated import EstimatedEvidence
 from quantsat.solver.rewrite import finish
-from quantsat.solver.rewrite.casts import apply_types, retypings
+from quantsat.solver.rewrite.casts import DCAST, QCAST, SCAST, apply_types, retypings
 from quantsat.solver.solve.goal import (
     DEFAULT_SQNR_DB,
     conflict_error,
@@ -31,7 +34,10 @@ from quantsat.solver.solve.goal import (
 )
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.solve.planner import Plan, Planner
-from quantsat.solver.targets import FLOAT, Kernel, load_target
+from quantsat.solver.targets import FLOAT, Target, load_target
+
+_CASTS = frozenset({QCAST, DCAST, SCAST})
+_VALUES_NAMED = 5
 
 MinMax = Annotated[list[float], Field(min_length=2, max_length=2)]
 
@@ -58,32 +64,55 @@ class InferredType(Record):
 
 class InferReport(PassReport):
     target: str
-    status: Literal["optimal", "feasible"]
-    gap: float
-    types: list[InferredType]
-    size_ratio: float
+    status: Literal["optimal", "feasible"] = "optimal"
+    gap: float = 0
+    types: list[InferredType] = Field(default_factory=list)
+    size_ratio: float = 1
     """The bytes of the constants, over what they were."""
-    speedup: float
+    speedup: float = 1
     """As the target's latency figures predict it."""
-    sqnr_db: float
+    sqnr_db: float = decibels(0)
     """As estimated from the ranges."""
+    activation_bytes: int | None = None
+    """The most memory that live activations take at once."""
     notes: list[str] = Field(default_factory=list)
     dot: str | None = None
 
 
 def infer_quantized_types(module: Module, options: InferOptions) -> InferReport:
-    name_values(module)
-    target = load_target(options.target or "fxpmath")
-    patterns = Patterns(module, options)
-    declared = DeclaredRanges(module, options.statistics)
-    graph = build_graph(module, target)
     if any(op.name.startswith("onnx.") for op in module.walk()):
         raise InputError("an ONNX model has no statistics; quantize it with samples instead")
-    propagate(graph, declared.ranges, options.max_rounds)
-    declared.add_channel_ranges(graph)
-    rule_out(graph, _Objections(graph, declared))
-    settle_kernels(graph, module, patterns.pinned_float)
+    name_values(module, label_entries=False)
+    target = load_target(options.target or "fxpmath")
+    if _is_quantized(module):
+        note = "The program is already quantized, so its types stay and no demand applies."
+        report = InferReport(target=target.name, notes=[note])
+        report.dot = to_dot(describe(ConstraintGraph(target))) if options.dot else None
+        types: Types = {}
+    else:
+        report, types = _choose_types(module, target, options)
+    report.changed = _rewrite(module, types, options)
+    return report
 
+
+def _is_quantized(module: Module) -> bool:
+    """Whether the statistics have been used, so that a new solve would spend budgets twice."""
+    if not any(op.name in _CASTS for op in module.walk()):
+        return False
+    hints = [op.result for op in module.walk() if op.name in HINTS]
+    return not hints or any(
+        isinstance(element_type(hint.type), QuantizedType)
+        or any(user.name == QCAST for user in hint.users)
+        for hint in hints
+    )
+
+
+def _choose_types(
+    module: Module, target: Target, options: InferOptions
+) -> tuple[InferReport, Types]:
+    patterns = Patterns(module, options, kept_float)
+    declared = DeclaredRanges(module, options.statistics)
+    graph = typed_graph(module, target, declared, patterns.pinned_float, options.max_rounds)
     drowning_noise = noise_of(DEFAULT_SQNR_DB) if options.min_sqnr is None else math.inf
     evidence = EstimatedEvidence(graph, drowning_noise)
     pricer = Pricer(module, graph, evidence, target.latency)
@@ -102,12 +131,12 @@ def infer_quantized_types(module: Module, options: InferOptions) -> InferReport:
         size_ratio=plan.costs.bytes / evidence.original_bytes if evidence.original_bytes else 1,
         speedup=1 / plan.costs.latency if plan.costs.latency else 1,
         sqnr_db=decibels(plan.costs.noise),
-        skipped=_skipped(plan, patterns, declared),
-        notes=patterns.notes,
+        activation_bytes=math.ceil(plan.costs.memory),
+        skipped=_skipped(module, graph, plan, patterns, declared),
+        notes=[*patterns.notes, *_warnings(graph, plan, types, evidence)],
         dot=to_dot(describe(graph)) if options.dot else None,
     )
-    report.changed = _rewrite(module, types, options)
-    return report
+    return report, types
 
 
 def _rewrite(module: Module, types: Types, options: InferOptions) -> bool:
@@ -121,44 +150,6 @@ def _rewrite(module: Module, types: Types, options: InferOptions) -> bool:
     return changed
 
 
-class _Objections:
-    """Why a kernel that the target has cannot be used on this op."""
-
-    def __init__(self, graph: ConstraintGraph, declared: DeclaredRanges) -> None:
-        self._graph, self._declared = graph, declared
-        self._biases = {
-            declared.origin(anchor.value)
-            for site in graph.sites
-            for kernel in site.kernels
-            for anchor in site.operands
-            if (format := graph.format(anchor, kernel)) and format.is_derived
-        }
-
-    def __call__(self, site: Site, kernel: Kernel) -> str | None:
-        graph, origin = self._graph, self._declared.origin
-        if site.op.name in HINTS and origin(site.op.result) in self._biases:
-            return "a bias is rounded once, to its user's scale"
-        has_bias = False
-        for anchor in site.anchors:
-            if (format := graph.format(anchor, kernel)) is None:
-                continue
-            if origin(anchor.value) in self._declared.not_finite:
-                return f"%{anchor.value.id} holds infinity or NaN"
-            if format.is_dynamic or format.encoding == "float" or format.granularity == "block":
-                return f"typed IR cannot hold the format {anchor.format_in(kernel)}"
-            has_bias |= format.is_derived
-        return self._bias_overflow(site, kernel) if has_bias else None
-
-    def _bias_overflow(self, site: Site, kernel: Kernel) -> str | None:
-        for anchor, type in site_types(self._graph, site, kernel, {}).items():
-            format, range = self._graph.format(anchor, kernel), self._graph.ranges.get(anchor.value)
-            if format and format.is_derived and range:
-                low, high = (bound * min(type.scales) for bound in type.storage_range)
-                if not low <= range.low <= range.high <= high:
-                    return f"the bias %{anchor.value.id} does not fit in {format.bits} bits"
-        return None
-
-
 def _listed(types: Types) -> list[InferredType]:
     """One entry for each value and type that it takes."""
     sites = {(anchor.value, type): anchor.site for anchor, type in reversed(types.items())}
@@ -169,16 +160,44 @@ def _listed(types: Types) -> list[InferredType]:
     ]
 
 
-def _skipped(plan: Plan, patterns: Patterns, declared: DeclaredRanges) -> list[Skipped]:
+def _skipped(
+    module: Module, graph: ConstraintGraph, plan: Plan, patterns: Patterns, declared: DeclaredRanges
+) -> list[Skipped]:
     reasons: dict[Operation, str] = dict.fromkeys(
         declared.missing_keys, "the option 'statistics' lacks its statsKey"
     )
+    known = graph.target.rule_for.keys() | CONSTANTS | _CASTS
+    for op in module.walk():
+        if op.name not in known and any(map(is_float, op.results)):
+            reasons.setdefault(op, f"stays float: the target has no rule for {op.name}")
     for site, kernel in plan.picks.items():
         if kernel.name == FLOAT and not site.is_constant:
             pin = patterns.pinned_float.get(site.op)
             why = f"the pin {pin} says so" if pin else site.refusal or "that serves the goal best"
             reasons.setdefault(site.op, f"stays float: {why}")
     return [Skipped(location=op.place, reason=reason) for op, reason in reasons.items()]
+
+
+def _warnings(
+    graph: ConstraintGraph, plan: Plan, types: Types, evidence: EstimatedEvidence
+) -> Iterator[str]:
+    """Where the result may be further from the float program than rounding would suggest."""
+    borrowed, drowned, too_noisy = {}, {}, noise_of(DEFAULT_SQNR_DB)
+    for anchor in types:
+        format = graph.format(anchor, plan.picks[anchor.site]) if anchor.site else None
+        if format is None or format.is_derived:
+            continue
+        if anchor.value not in graph.ranges:
+            borrowed[anchor.value] = f"%{anchor.value.id}"
+        elif evidence.noise(anchor, format) > too_noisy:
+            drowned[anchor.value] = f"%{anchor.value.id}"
+    for values, warning in (
+        (borrowed, "have no statistics, and saturate beyond the range of what they are coupled to"),
+        (drowned, f"keep less than {DEFAULT_SQNR_DB:g} dB on the grid that they share"),
+    ):
+        if names := list(values.values()):
+            more = f" and {len(names) - _VALUES_NAMED} more" if names[_VALUES_NAMED:] else ""
+            yield f"These values {warning}: {', '.join(names[:_VALUES_NAMED])}{more}."
 
 
 PASS = Pass(

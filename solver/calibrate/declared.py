@@ -7,75 +7,91 @@ from functools import reduce
 import numpy as np
 
 from quantsat.ir.attributes import as_floats, as_int, as_string
-from quantsat.ir.core import Module, Operation, Value
-from quantsat.ir.tensors import Array, constant_value, without_repeats
-from quantsat.ir.types import ShapedType
-from quantsat.solver.encode.grid import ChannelRanges, Range, clamp_of
+from quantsat.ir.core import CONSTANTS, Module, Operation, Value
+from quantsat.ir.tensors import MAX_LISTED_ELEMENTS, Array, constant_value, without_repeats
+from quantsat.ir.types import FloatType, ShapedType, TensorType, element_type
+from quantsat.solver.encode.grid import UNBOUNDED, ChannelRanges, Range, clamp_of
 from quantsat.solver.graph.build import is_float
-from quantsat.solver.graph.model import ConstraintGraph
+from quantsat.solver.graph.hints import HINTS, Origins
+from quantsat.solver.graph.model import Cluster, ConstraintGraph
+from quantsat.solver.graph.propagate import SUMS
 
-HINTS = frozenset({"quant.stats", "quant.stats_ref", "quant.coupled_ref"})
+__all__ = ["EXPRESSED_TYPES", "HINTS", "DeclaredRanges", "readable_value"]
+
+EXPRESSED_TYPES = frozenset(map(FloatType, ("f16", "bf16", "f32", "f64")))
 
 
 class DeclaredRanges:
-    """Hint ops pass a value on unchanged, so what one of them says holds for the whole chain."""
+    """What one hint op says holds for the whole chain of hints, and for the value at its start."""
 
     def __init__(self, module: Module, statistics: Mapping[str, Sequence[float]]) -> None:
         self._module = module
         self._statistics = statistics
-        self._origins: dict[Value, Value] = {}
         self._channels: dict[Value, ChannelRanges] = {}
-        self.not_finite: set[Value] = set()
-        """Constants that hold infinity or NaN, which no integer can stand for."""
+        self.origins = Origins()
         self.missing_keys: list[Operation] = []
+        self.ranges: dict[Value, Range] = {}
+        self.loans: dict[Value, Range] = {}
+        """The ranges that may stand for coupled values that have none."""
         stated: dict[Value, list[Range]] = {}
+        hinted = []
         for op in module.walk():
             if len(op.results) == 1 and is_float(op.result):
-                stated.setdefault(self.origin(op.result), []).extend(self._stated_by(op))
-        found = {value: _settled(value, ranges) for value, ranges in stated.items()}
-        self.ranges = {
-            value: range
-            for value in [*found, *self._origins]
-            if (range := found.get(self.origin(value)))
-        }
-
-    def origin(self, value: Value) -> Value:
-        """The value that a chain of hint ops starts from."""
-        chain: dict[Value, None] = {}
-        while value not in self._origins and value not in chain and (op := value.producer):
-            if op.name not in HINTS:
-                break
-            chain[value] = None
-            value = op.operands[0]
-        origin = self._origins.get(value, value)
-        self._origins.update(dict.fromkeys(chain, origin))
-        return origin
+                stated.setdefault(self.origins(op.result), []).extend(self._stated_by(op))
+                if op.name in HINTS:
+                    hinted.append(op.result)
+        for value, ranges in stated.items():
+            self._settle(value, reduce(Range.union, ranges) if ranges else None)
+        for value in hinted:
+            if range := self.ranges.get(self.origins(value)):
+                self.ranges[value] = range
 
     def add_channel_ranges(self, graph: ConstraintGraph) -> None:
         """Give ranges by channel to each cluster that is one tensor and may be scaled so."""
-        for site in graph.sites:
+        formats = graph.target.formats.items()
+        by_channel = {name: each.axis for name, each in formats if each.granularity == "channel"}
+        axes: dict[Cluster, int] = {}
+        for site in graph.sites if by_channel else ():
             for anchor in site.anchors:
-                formats = (graph.target.formats.get(name) for name in anchor.formats)
-                axes = [each.axis for each in formats if each and each.granularity == "channel"]
-                if axes and len({*map(self.origin, anchor.cluster.values)}) == 1:
-                    anchor.cluster.channels = self._channels_of(self.origin(anchor.value), axes[0])
+                for name in filter(by_channel.__contains__, anchor.formats):
+                    axes.setdefault(anchor.cluster, by_channel[name])
+        for cluster, axis in axes.items():
+            if len(tensors := {*map(self.origins, cluster.values)}) == 1:
+                cluster.channels = self._channels_of(tensors.pop(), axis)
+
+    def _settle(self, value: Value, stated: Range | None) -> None:
+        range = loan = stated
+        if (op := value.producer) and op.name in CONSTANTS:
+            own = _range_of(readable_value(op, self._module))
+            range = own.union(stated) if stated else own
+        elif op and op.name.startswith("fxpmath."):
+            clamp = clamp_of(op)
+            range = stated.cut(clamp) if stated else clamp if clamp.is_finite else None
+            # A sum is coupled to its operands, which its clamp must not narrow.
+            loan = stated if op.name in SUMS else range
+        if range:
+            self.ranges[value] = range
+        if loan:
+            self.loans[value] = loan
 
     def _channels_of(self, value: Value, axis: int) -> ChannelRanges | None:
-        array = constant_value(value.producer, self._module) if value.producer else None
-        if value in self._channels or array is None or not -array.ndim <= axis < array.ndim:
-            return self._channels.get(value)
-        ranges = (_range_of(channel) for channel in np.moveaxis(array, axis, 0))
-        return ChannelRanges(axis % array.ndim, tuple(ranges))
+        if not isinstance(value.type, TensorType) or not value.type.shape:
+            return None
+        stated = self._channels.get(value)
+        array = readable_value(value.producer, self._module) if value.producer else None
+        if array is None:
+            return stated
+        is_vast_splat = array.size > MAX_LISTED_ELEMENTS and not any(array.strides)
+        if not -array.ndim <= axis < array.ndim or not array.size or is_vast_splat:
+            return None
+        axis %= array.ndim
+        own = ChannelRanges(axis, tuple(map(_range_of, np.moveaxis(array, axis, 0))))
+        return _merged(own, stated)
 
     def _stated_by(self, op: Operation) -> list[Range]:
-        if (array := constant_value(op, self._module)) is not None:
-            range = _range_of(array)
-            if all(map(math.isfinite, range)):
-                return [range]
-            self.not_finite.add(op.result)
-        elif op.name == "quant.stats":
+        if op.name == "quant.stats":
             return [_checked(op, op.read("layerStats", as_floats)), *self._axis_ranges(op)]
-        elif op.name == "quant.stats_ref":
+        if op.name == "quant.stats_ref":
             if (key := op.read("statsKey", as_string)) in self._statistics:
                 return [_checked(op, self._statistics[key])]
             self.missing_keys.append(op)
@@ -91,16 +107,37 @@ class DeclaredRanges:
             0 <= axis < len(shape) and shape[axis] in (None, len(ranges))
         ):
             raise op.error(f"has {len(ranges)} ranges for axis {axis} of {op.result.type}")
-        origin = self.origin(op.result)
-        if ranges and (producer := origin.producer):
-            ranges = [range.clamped_by(producer) for range in ranges]
-        self._channels[origin] = ChannelRanges(axis, tuple(ranges))
+        if ranges:
+            origin = self.origins(op.result)
+            producer = origin.producer
+            is_clamped = producer and producer.name.startswith("fxpmath.")
+            clamp = clamp_of(producer) if producer and is_clamped else UNBOUNDED
+            channels = ChannelRanges(axis, tuple(range.cut(clamp) for range in ranges))
+            self._channels[origin] = _merged(channels, self._channels.get(origin))
         return ranges
 
 
-def _range_of(array: Array) -> Range:
+def readable_value(op: Operation, module: Module) -> Array | None:
+    """A float constant's value, unless it is sparse, elided or of a type that is not quantized."""
+    text = (op.attribute("value") or "").lstrip() if op.name in CONSTANTS else ""
+    if not text or text.startswith(("sparse", "dense_resource<__elided__>", "#")):
+        return None
+    return constant_value(op, module) if element_type(op.result.type) in EXPRESSED_TYPES else None
+
+
+def _range_of(array: Array | None) -> Range:
+    if array is None:
+        return UNBOUNDED
     distinct = without_repeats(array)
-    return Range(float(distinct.min()), float(distinct.max())) if array.size else Range(0, 0)
+    with np.errstate(invalid="ignore"):
+        range = Range(float(distinct.min()), float(distinct.max())) if array.size else Range(0, 0)
+    return range if range.is_finite else UNBOUNDED
+
+
+def _merged(channels: ChannelRanges, other: ChannelRanges | None) -> ChannelRanges:
+    if other is None or (other.axis, len(other.ranges)) != (channels.axis, len(channels.ranges)):
+        return channels
+    return ChannelRanges(channels.axis, tuple(map(Range.union, channels.ranges, other.ranges)))
 
 
 def _checked(op: Operation, numbers: Sequence[float]) -> Range:
@@ -111,13 +148,3 @@ def _checked(op: Operation, numbers: Sequence[float]) -> Range:
     if numbers[0] > numbers[1]:
         raise op.error(f"has statistics whose min {numbers[0]:g} is above their max {numbers[1]:g}")
     return Range(*numbers)
-
-
-def _settled(value: Value, stated: list[Range]) -> Range | None:
-    range = reduce(Range.union, stated) if stated else None
-    if value.producer is None or not value.producer.name.startswith("fxpmath."):
-        return range
-    clamp = clamp_of(value.producer)
-    if range:
-        return range.cut(clamp)
-    return clamp if all(map(math.isfinite, clamp)) else None

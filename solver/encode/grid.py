@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, Self
 
 import ml_dtypes
@@ -19,6 +20,14 @@ _EMPTY_RANGE_SCALE = 2.0**-16
 class Range(NamedTuple):
     low: float
     high: float
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
+    def plus(self, other: Self) -> "Range":
+        total = Range(self.low + other.low, self.high + other.high)
+        return total if total.is_finite else UNBOUNDED
 
     def union(self, other: Self) -> "Range":
         return Range(min(self.low, other.low), max(self.high, other.high))
@@ -70,29 +79,37 @@ def covering_grid(range: Range, format: Format) -> Grid:
     if below == above == 0:
         return Grid(_EMPTY_RANGE_SCALE, 0)
 
-    def grid_at(zero_point: int) -> Grid:
-        down, up = _step(below, zero_point - first), _step(above, last - zero_point)
-        return Grid(max(down, up), zero_point)
+    def scale_at(zero_point: int) -> float:
+        return max(_step(below, zero_point - first), _step(above, last - zero_point))
 
-    if format.symmetric or format.weights:
-        return grid_at(0)
-    crossing = first + (last - first) / (1 + above / below) if below else first
-    start = min(max(math.floor(crossing), first + bool(below)), last - 1)
-    return min(grid_at(start), grid_at(start + 1), grid_at(max(start - 1, first)))
+    zero_point = 0
+    if not (format.symmetric or format.weights):
+        crossing = first + (last - first) / (1 + above / below) if below else first
+        start = min(max(math.floor(crossing), first + bool(below)), last - 1)
+        zero_point = min(max(start - 1, first), start, start + 1, key=scale_at)
+    scale = scale_at(zero_point)
+    # The division may have rounded down.
+    covers = scale * (zero_point - first) >= below and scale * (last - zero_point) >= above
+    return Grid(scale if covers else math.nextafter(scale, math.inf), zero_point)
 
 
 def _step(extent: float, steps: int) -> float:
-    if extent == 0 or steps == 0:
+    if steps == 0:
         return math.inf if extent else 0.0
-    step = extent / steps
-    return step if step * steps >= extent else math.nextafter(step, math.inf)
+    return extent / steps
+
+
+@cache
+def positive_numbers(type: FloatType) -> Range:
+    """The least and the greatest, which a scale of this expressed type must lie between."""
+    info = ml_dtypes.finfo(numpy_dtype(type))  # type: ignore[no-untyped-call]
+    return Range(float(info.smallest_subnormal), float(info.max))
 
 
 def quantized_type(
     format: Format, expressed: FloatType, grids: Sequence[Grid], axis: int | None = None
 ) -> QuantizedType:
-    # A scale must be a number of the expressed type.
-    least = float(ml_dtypes.finfo(numpy_dtype(expressed)).smallest_subnormal)  # type: ignore[no-untyped-call]
+    least = positive_numbers(expressed).low
     low, high = format.storage_range if format.limit else (None, None)
     return QuantizedType(
         IntegerType(format.bits),

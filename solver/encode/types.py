@@ -3,47 +3,70 @@
 from collections.abc import Mapping
 
 from quantsat.ir.types import FloatType, QuantizedType, ShapedType, element_type
-from quantsat.solver.encode.grid import Grid, covering_grid, quantized_type
-from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks, Site
+from quantsat.solver.encode.grid import ChannelRanges, Grid, covering_grid, quantized_type
+from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Picks, Site
 from quantsat.solver.targets import Format, Kernel
 
 Types = dict[Anchor, QuantizedType]
 """Anchors that are float, or scaled at run time, have no entry."""
+SharedTypes = dict[tuple[Cluster, str, FloatType], QuantizedType]
 
 
 def assign_types(graph: ConstraintGraph, picks: Picks, given: Types | None = None) -> Types:
     """Types from ranges, except for the anchors whose type is `given`."""
     types: Types = {}
+    shared: SharedTypes = {}
     for site, kernel in picks.items():
-        types |= site_types(graph, site, kernel, given or {})
+        types |= site_types(graph, site, kernel, given or {}, shared)
     return types
 
 
 def site_types(
-    graph: ConstraintGraph, site: Site, kernel: Kernel, given: Mapping[Anchor, QuantizedType]
+    graph: ConstraintGraph,
+    site: Site,
+    kernel: Kernel,
+    given: Mapping[Anchor, QuantizedType],
+    shared: SharedTypes,
 ) -> Types:
+    """`shared` keeps the type of each cluster, so that it is worked out once."""
     formats = {
         anchor: format for anchor in site.anchors if (format := graph.format(anchor, kernel))
     }
-    types = {
-        anchor: given.get(anchor) or type_from_range(anchor, format)
-        for anchor, format in formats.items()
-        if format.scale_from == "range" and format.encoding == "integer"
-    }
+    types: Types = {}
+    for anchor, format in formats.items():
+        if format.scale_from == "range" and format.encoding == "integer":
+            key = anchor.cluster, anchor.format_in(kernel), _expressed(anchor)
+            if anchor not in given and key not in shared:
+                shared[key] = type_from_range(anchor, format)
+            types[anchor] = given.get(anchor) or shared[key]
     for anchor, format in formats.items():
         # A constant bias is rounded where it is used, as only its user knows the scale.
         if format.is_derived and anchor.kind == "operand":
-            origins = site.results[:1] if format.scale_from == "result" else site.operands[:2]
-            types[anchor] = _derived_type(anchor, format, [types[origin] for origin in origins])
+            origins = [types[origin] for origin in scale_origins(site, format)]
+            types[anchor] = _derived_type(anchor, format, origins)
     return types
 
 
 def type_from_range(anchor: Anchor, format: Format) -> QuantizedType:
-    cluster = anchor.cluster
-    if format.granularity == "channel" and cluster.channels:
-        grids = [covering_grid(range, format) for range in cluster.channels.ranges]
-        return quantized_type(format, _expressed(anchor), grids, cluster.channels.axis)
-    return quantized_type(format, _expressed(anchor), [grid_of(anchor, format)])
+    channels = channels_of(anchor, format)
+    axis = channels.axis if channels else None
+    return quantized_type(format, _expressed(anchor), grids_of(anchor, format), axis)
+
+
+def channels_of(anchor: Anchor, format: Format) -> ChannelRanges | None:
+    """With no ranges by channel, even a format that allows more has one scale."""
+    return anchor.cluster.channels if format.granularity == "channel" else None
+
+
+def grids_of(anchor: Anchor, format: Format) -> list[Grid]:
+    if channels := channels_of(anchor, format):
+        return [covering_grid(range, format) for range in channels.ranges]
+    return [grid_of(anchor, format)]
+
+
+def scale_origins(site: Site, bias: Format) -> list[Anchor]:
+    """The anchors whose scales multiply to a bias's."""
+    return site.results[:1] if bias.scale_from == "result" else site.operands[:2]
 
 
 def grid_of(anchor: Anchor, format: Format) -> Grid:

@@ -6,10 +6,11 @@ from typing import Literal
 
 import networkx as nx
 
+from quantsat.ir.attributes import as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.types import FloatType, MemRefType, element_type
 from quantsat.solver.graph.flows import flows
-from quantsat.solver.graph.model import Anchor, Cluster, Constraint, ConstraintGraph, Site
+from quantsat.solver.graph.model import Alike, Anchor, Cluster, Constraint, ConstraintGraph, Site
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Rule, Target
 
 
@@ -29,9 +30,7 @@ def build_graph(module: Module, target: Target) -> ConstraintGraph:
     for site in graph.sites:
         _constrain(graph, site)
     _couple_references(graph)
-    for passed, received in flows(module):
-        if passed in graph.uses:
-            _join(graph, "coupling", [graph.sources[passed]], [_source(graph, received)])
+    _couple_flows(graph, module)
     _form_clusters(graph)
     return graph
 
@@ -99,12 +98,28 @@ def _constrain(graph: ConstraintGraph, site: Site) -> None:
 
 
 def _couple_references(graph: ConstraintGraph) -> None:
-    by_key: dict[str | None, list[Anchor]] = defaultdict(list)
+    by_key: dict[str, list[Anchor]] = defaultdict(list)
     for site in graph.sites:
         if site.op.name == "quant.coupled_ref":
-            by_key[site.op.attribute("coupledKey")] += site.results
+            by_key[site.op.read("coupledKey", as_string)] += site.results
     for anchors in by_key.values():
         _join(graph, "coupling", anchors[:1], anchors[1:])
+        graph.alike.append(Alike(anchors, is_strict=True))
+
+
+def _couple_flows(graph: ConstraintGraph, module: Module) -> None:
+    joined: nx.utils.UnionFind[Value] = nx.utils.UnionFind()
+    for passed, received in flows(module):
+        if is_float(passed) and passed is not received:
+            _join(graph, "coupling", [_source(graph, passed)], [_source(graph, received)])
+            graph.passed.setdefault(received, []).append(passed)
+            joined.union(passed, received)
+    if graph.target.conversions == "last-resort":
+        groups: dict[Value, list[Anchor]] = defaultdict(list)
+        for value, source in graph.sources.items():
+            if source.site is None or value in joined.parents:
+                groups[joined[value]] += graph.uses[value]
+        graph.alike += [Alike(uses, is_strict=False) for uses in groups.values()]
 
 
 def _join(
@@ -122,14 +137,17 @@ def _join(
 
 
 def _form_clusters(graph: ConstraintGraph) -> None:
-    coupled: nx.utils.UnionFind[Anchor | Constraint] = nx.utils.UnionFind()
-    for node in graph.network:
-        if isinstance(node, Constraint) and node.kind != "scale":
-            coupled.union(*nx.all_neighbors(graph.network, node))
-    clusters: dict[object, Cluster] = defaultdict(Cluster)
-    for node in graph.network:
-        if isinstance(node, Anchor):
-            node.cluster = clusters[coupled[node]]
-            if node.kind != "operand":
-                node.cluster.values.append(node.value)
-    graph.clusters = [cluster for cluster in clusters.values() if cluster.values]
+    """Flood each cluster from its first source, along every constraint but scale propagation."""
+    before, after = graph.network.predecessors, graph.network.successors
+    seen: set[Anchor | Constraint] = set()
+    for source in graph.sources.values():
+        if source not in seen:
+            graph.clusters.append(cluster := Cluster())
+            pending: list[Anchor | Constraint] = [source]
+            while pending:
+                if (node := pending.pop()) not in seen and node.kind != "scale":
+                    seen.add(node)
+                    pending += (*before(node), *after(node))
+                    if isinstance(node, Anchor):
+                        node.cluster = cluster
+        source.cluster.values.append(source.value)

@@ -1,14 +1,17 @@
 """The last word on each site's kernels: where float remains, and how constants can be stored."""
 
 from collections.abc import Callable, Collection, Container, Iterator
+from functools import cache
 
-from quantsat.ir.core import CONSTANTS, Module, Operation, Value
+from quantsat.ir.core import CALLS, CONSTANTS, Module, Operation, Value
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.graph.build import is_float
+from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 
 _OPS_NAMED = 5
+_COMPUTE_NOTHING = CONSTANTS | CALLS | HINTS | {"quant.qcast"}
 
 
 def settle_kernels(
@@ -76,12 +79,18 @@ def reads_weights_only(graph: ConstraintGraph, site: Site, kernel: Kernel) -> bo
     )
 
 
+@cache
+def passing_kernel(format: str) -> Kernel:
+    """The kernel, named after a format, that takes and yields just that format."""
+    return Kernel(name=format, operands=[format], results=[format])
+
+
 def _storage_kernels(
     graph: ConstraintGraph, site: Site, storable: Callable[[Value], Collection[str]]
 ) -> list[Kernel]:
     value, formats = site.op.result, graph.target.formats
     uses = graph.uses[value]
-    is_shared = sum(value.users.values()) > 1
+    is_shared = graph.is_shared(value)
     names = dict.fromkeys([*(name for use in uses for name in use.formats), *storable(value)])
     # A derived scale belongs to one user, so each user of a shared bias gets its own copy.
     kept = [
@@ -91,7 +100,7 @@ def _storage_kernels(
         and not formats[name].is_dynamic
         and not (formats[name].is_derived and is_shared)
     ]
-    kernels = [Kernel(name=name, results=[name]) for name in kept]
+    kernels = [passing_kernel(name) for name in kept]
     needs_float = FLOAT in names or len(kept) < len(names) or graph.target.float_ops == "allowed"
     return [FLOAT_KERNEL, *kernels] if needs_float or not kept else kernels
 
@@ -111,7 +120,7 @@ def refuse_float_ops(graph: ConstraintGraph, module: Module) -> None:
 def _float_ops(graph: ConstraintGraph, module: Module) -> Iterator[str]:
     sites = {site.op: site for site in graph.sites}
     for op in module.walk():
-        if op.name in CONSTANTS or not any(map(is_float, op.operands)) or not op.results:
+        if op.name in _COMPUTE_NOTHING or not any(map(is_float, op.operands)) or not op.results:
             continue
         if (site := sites.get(op)) is None:
             yield f"{op.place} (no kernel for {op.name})"

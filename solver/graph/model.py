@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import networkx as nx
 
@@ -19,6 +19,8 @@ class Cluster:
     values: list[Value] = field(default_factory=list)
     range: Range | None = None
     channels: ChannelRanges | None = None
+    unbounded: Value | None = None
+    """A member with no finite range, which leaves the cluster without one."""
 
 
 @dataclass(eq=False, slots=True)
@@ -30,10 +32,16 @@ class Anchor:
     index: int = 0
     site: Site | None = None
     """What decides its format. With none, it is float."""
-    cluster: Cluster = field(init=False)
+    cluster: Cluster = field(default_factory=Cluster)
+    """A bias is coupled to nothing, and keeps an empty cluster."""
 
     def format_in(self, kernel: Kernel) -> str:
         return kernel.operand(self.index) if self.kind == "operand" else kernel.result(self.index)
+
+    @property
+    def is_expressed(self) -> bool:
+        """Whether the op sees floats, even if they were rounded to a format on the way."""
+        return self.site is None or self.site.rewrite == "expressed-only"
 
     @property
     def formats(self) -> list[str]:
@@ -77,6 +85,14 @@ class Site:
         return self.rule is not None and self.rule.exact
 
 
+class Alike(NamedTuple):
+    """Coupled anchors that no quantized value runs between, and that should share a format."""
+
+    anchors: list[Anchor]
+    is_strict: bool
+    """Whether they must, or may differ at the price of a conversion."""
+
+
 @dataclass(eq=False)
 class ConstraintGraph:
     target: Target
@@ -87,6 +103,9 @@ class ConstraintGraph:
     """The result or argument anchor of each value that has an anchor."""
     uses: dict[Value, list[Anchor]] = field(default_factory=dict)
     clusters: list[Cluster] = field(default_factory=list)
+    alike: list[Alike] = field(default_factory=list)
+    passed: dict[Value, list[Value]] = field(default_factory=dict)
+    """What each value receives across branches and calls."""
     ranges: dict[Value, Range] = field(default_factory=dict)
     """Each value's own range, where it is known. Its cluster's may be wider."""
 
@@ -94,9 +113,13 @@ class ConstraintGraph:
         """The anchor's format under a kernel, or None for float."""
         return self.target.formats.get(anchor.format_in(kernel))
 
+    def is_shared(self, value: Value) -> bool:
+        """Whether the value has more than one use."""
+        return len(value.users) > 1 or sum(value.users.values()) > 1
+
     def has_float_user(self, value: Value) -> bool:
-        """Whether an op with no rule takes the value."""
-        return sum(value.users.values()) > len(self.uses[value])
+        """Whether an op takes the value as float whatever is picked, as one with no rule does."""
+        return sum(value.users.values()) > sum(not use.is_expressed for use in self.uses[value])
 
 
 Picks = dict[Site, Kernel]

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping
 from functools import reduce
 
+import networkx as nx
+
 from quantsat.ir.core import CONSTANTS, Value
 from quantsat.ir.errors import InputError
-from quantsat.solver.encode.grid import Range
+from quantsat.solver.encode.grid import UNBOUNDED, Range
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Site
 from quantsat.solver.targets import FLOAT, Kernel
 
@@ -14,7 +16,11 @@ MAX_ROUNDS = 1000
 Objection = Callable[[Site, Kernel], str | None]
 """Says why a site cannot take a kernel, if it cannot."""
 
-_SUMS = {"fxpmath.real_add_ew": 1, "fxpmath.real_sub_ew": -1}
+SUMS = {"fxpmath.real_add_ew": 1, "fxpmath.real_sub_ew": -1}
+"""The sign of each op's second operand."""
+
+# A sum that still grows after this many rounds feeds itself through a loop.
+_ROUNDS_BEFORE_WIDENING = 8
 
 
 def rule_out(graph: ConstraintGraph, objection: Objection) -> None:
@@ -30,46 +36,78 @@ def rule_out(graph: ConstraintGraph, objection: Objection) -> None:
 
 
 def propagate(
-    graph: ConstraintGraph, known: Mapping[Value, Range], max_rounds: int = MAX_ROUNDS
+    graph: ConstraintGraph,
+    known: Mapping[Value, Range],
+    max_rounds: int = MAX_ROUNDS,
+    loans: Mapping[Value, Range] | None = None,
 ) -> None:
-    """Give every cluster its range, and rule out the kernels that would need a missing one."""
+    """Give every cluster its range, and rule out the kernels that would need a missing one.
+
+    `loans` are the ranges that may also stand for coupled values of which nothing is known. By
+    default those are all but the constants', which say nothing of what they are added to.
+    """
     graph.ranges = dict(known)
-    for _ in range(max_rounds):
-        inferred = [_infer_ranges(graph, site) for site in graph.sites]
-        merged = [_merge_ranges(graph, cluster, known) for cluster in graph.clusters]
+    if loans is None:
+        loans = {value: range for value, range in known.items() if not _is_constant(value)}
+    unknown = _in_order_of_need(graph)
+    for round in range(max_rounds):
+        widen = round >= _ROUNDS_BEFORE_WIDENING
+        inferred = [_infer_range(graph, value, inputs, widen) for value, inputs in unknown]
+        merged = [_merge_ranges(graph, cluster, loans) for cluster in graph.clusters]
         if not any(inferred) and not any(merged):
             rule_out(graph, lambda site, kernel: _missing_range(graph, site, kernel))
             return
     raise InputError(f"ranges did not settle within {max_rounds} rounds; raise max_rounds")
 
 
-def _infer_ranges(graph: ConstraintGraph, site: Site) -> bool:
-    """Fill in the range of a coupled result that has none, so that its cluster holds it."""
-    unknown = [anchor.value for anchor in site.results if anchor.value not in graph.ranges]
-    if not unknown or not site.rule or not site.rule.coupled:
+def _in_order_of_need(graph: ConstraintGraph) -> list[tuple[Value, list[Value]]]:
+    """The values whose range follows from others', each after those, however blocks are ordered."""
+    inputs = {value: passed for value, passed in graph.passed.items() if value not in graph.ranges}
+    for site in graph.sites:
+        is_sum = site.op.name in SUMS
+        for result in site.results if is_sum or (site.rule and site.rule.coupled) else ():
+            if result.value not in graph.ranges:
+                inputs[result.value] = [
+                    each.value for each in site.operands if is_sum or each.cluster is result.cluster
+                ]
+    needs: nx.DiGraph[Value] = nx.DiGraph()
+    needs.add_edges_from((value, each) for value, needed in inputs.items() for each in needed)
+    # Nothing can be said of what depends on a value with no range.
+    pending = [value for value in needs if not inputs.get(value) and value not in graph.ranges]
+    while pending:
+        if (value := pending.pop()) in needs:
+            pending += needs.predecessors(value)
+            needs.remove_node(value)
+    return [(value, inputs[value]) for value in nx.dfs_postorder_nodes(needs) if value in inputs]
+
+
+def _infer_range(graph: ConstraintGraph, value: Value, inputs: list[Value], widen: bool) -> bool:
+    ranges = [graph.ranges[each] for each in inputs if each in graph.ranges]
+    # A loop's argument cannot wait for the value that comes round.
+    if not ranges or (len(ranges) < len(inputs) and value not in graph.passed):
         return False
-    cluster = site.results[0].cluster
-    operands = [anchor.value for anchor in site.operands if anchor.cluster is cluster]
-    if not operands or not all(value in graph.ranges for value in operands):
-        return False
-    ranges = [graph.ranges[value] for value in operands]
-    if site.op.name in _SUMS:
-        first, second = ranges[0], ranges[-1].scaled(_SUMS[site.op.name])
-        inferred = Range(first.low + second.low, first.high + second.high).clamped_by(site.op)
+    before, op = graph.ranges.get(value), value.producer
+    if op and op.name in SUMS:
+        inferred = ranges[0].plus(ranges[-1].scaled(SUMS[op.name])).clamped_by(op)
+        if before and widen and inferred.union(before) != before:
+            inferred = UNBOUNDED.clamped_by(op)
     else:
         inferred = reduce(Range.union, ranges)
-    graph.ranges.update(dict.fromkeys(unknown, inferred))
-    return True
+    graph.ranges[value] = inferred.union(before) if before else inferred
+    return graph.ranges[value] != before
 
 
-def _merge_ranges(graph: ConstraintGraph, cluster: Cluster, known: Mapping[Value, Range]) -> bool:
+def _merge_ranges(graph: ConstraintGraph, cluster: Cluster, loans: Mapping[Value, Range]) -> bool:
     ranges = [graph.ranges[value] for value in cluster.values if value in graph.ranges]
-    # A constant's range says nothing of the unknown value that it is added to.
-    if len(ranges) < len(cluster.values) and not any(
-        value in known and not _is_constant(value) for value in cluster.values
-    ):
-        return False
+    if len(ranges) < len(cluster.values):
+        if not (lent := [loans[value] for value in cluster.values if value in loans]):
+            return False
+        ranges += lent
     before, cluster.range = cluster.range, reduce(Range.union, ranges)
+    if not cluster.range.is_finite:
+        members = (each for each in cluster.values if each in graph.ranges)
+        cluster.unbounded = next((v for v in members if not graph.ranges[v].is_finite), None)
+        cluster.range = None
     return before != cluster.range
 
 
@@ -79,13 +117,20 @@ def _is_constant(value: Value) -> bool:
 
 def _missing_range(graph: ConstraintGraph, site: Site, kernel: Kernel) -> str | None:
     for anchor in site.anchors:
-        format = graph.format(anchor, kernel)
-        # Weights have their own values to take a range from.
-        if format and format.weights and _is_constant(anchor.value):
+        if anchor.cluster.range is not None or not needs_range(graph, anchor, kernel):
             continue
-        if needs_range(graph, anchor, kernel) and anchor.cluster.range is None:
-            return f"%{anchor.value.id} has no range"
+        # Weights have their own values to take a range from.
+        if not (
+            _is_constant(anchor.value) and graph.target.formats[anchor.format_in(kernel)].weights
+        ):
+            return why_no_range(anchor)
     return None
+
+
+def why_no_range(anchor: Anchor) -> str:
+    if unbounded := anchor.cluster.unbounded:
+        return f"%{unbounded.id} has no finite range"
+    return f"%{anchor.value.id} has no range"
 
 
 def needs_range(graph: ConstraintGraph, anchor: Anchor, kernel: Kernel) -> bool:

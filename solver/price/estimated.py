@@ -4,10 +4,13 @@ import math
 
 from quantsat.ir.core import Value
 from quantsat.ir.types import bit_width, element_type
-from quantsat.solver.encode.types import grid_of
-from quantsat.solver.graph.model import Anchor, ConstraintGraph
+from quantsat.solver.encode.types import grids_of
+from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph
 from quantsat.solver.price.latency import Shape, declared_shape
 from quantsat.solver.targets import Format
+
+# Past this many times a tensor's width, a coarser grid loses nothing more.
+_COARSEST_STEP = 1e3
 
 
 class EstimatedEvidence:
@@ -21,6 +24,7 @@ class EstimatedEvidence:
 
     def __init__(self, graph: ConstraintGraph, drowning_noise: float) -> None:
         self._graph, self._drowning_noise = graph, drowning_noise
+        self._steps: dict[tuple[Cluster, int], float] = {}
         constants = (site.op.result for site in graph.sites if site.is_constant)
         self.original_bytes = sum(self.stored_bytes(value, None) for value in constants)
 
@@ -33,9 +37,24 @@ class EstimatedEvidence:
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         own = self._graph.ranges.get(anchor.value) or anchor.cluster.range
-        if own is None or not (width := own.high - own.low or abs(own.high)):
+        if format.is_derived or own is None or not (width := own.high - own.low or abs(own.high)):
             return 0.0
-        return min(grid_of(anchor, format).scale / width, 1e3) ** 2
+        return min(self._step(anchor, format) / width, _COARSEST_STEP) ** 2
 
     def drowns(self, anchor: Anchor, format: Format) -> bool:
-        return self.noise(anchor, format) > self._drowning_noise
+        """Where every format is too coarse, the finest does not count, so that it is taken."""
+        if (noise := self.noise(anchor, format)) <= self._drowning_noise:
+            return False
+        others = map(self._graph.target.formats.get, anchor.formats)
+        return any(
+            other is None or other.bits > format.bits or self.noise(anchor, other) < noise
+            for other in others
+        )
+
+    def _step(self, anchor: Anchor, format: Format) -> float:
+        """The root mean square of the scales."""
+        key = anchor.cluster, id(format)  # A format is slow to hash, and the target keeps it alive.
+        if key not in self._steps:
+            scales = [grid.scale for grid in grids_of(anchor, format)]
+            self._steps[key] = math.hypot(*scales) / math.sqrt(len(scales))
+        return self._steps[key]

@@ -8,13 +8,13 @@ from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.interpreter.numbers import stored
 from quantsat.ir.tensors import (
     Array,
-    constant_value,
     dense_attribute,
     resource_attribute,
     without_repeats,
 )
 from quantsat.ir.types import QuantizedType, element_type, with_element
-from quantsat.solver.calibrate.declared import HINTS
+from quantsat.solver.calibrate.declared import readable_value
+from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.rewrite.casts import QCAST, SCAST
 
 Integers = Mapping[tuple[Value, QuantizedType], Array]
@@ -32,11 +32,11 @@ def remove_hints(module: Module) -> int:
 
 def fold_constants(module: Module, chosen: Integers | None = None) -> int:
     """Turn each `qcast` of a constant into integers: the nearest, unless others are `chosen`."""
-    folded = 0
+    folded, origins = 0, Origins()
     for op in [op for op in module.walk() if op.name == QCAST]:
-        source, type = op.operands[0], element_type(op.result.type)
+        source, type = origins(op.operands[0]), element_type(op.result.type)
         constant = source.producer
-        if constant is None or (array := constant_value(constant, module)) is None:
+        if constant is None or (array := readable_value(constant, module)) is None:
             continue
         assert isinstance(type, QuantizedType)
         integers = (chosen or {}).get((source, type))
@@ -59,21 +59,24 @@ def drop_unused_resources(module: Module, candidates: set[str]) -> None:
 
 
 def named_resources(module: Module) -> set[str]:
+    if not module.resources:
+        return set()
     texts = (
         text
         for op in module.walk()
         for text in (*op.attributes.values(), *op.properties.values())
-        if module.resources and "dense_resource<" in text
+        if "dense_resource<" in text
     )
     names = (part.partition(">")[0] for text in texts for part in text.split("dense_resource<")[1:])
     return {name.strip().strip('"') for name in names} & module.resources.keys()
 
 
 def _nearest(array: Array, type: QuantizedType) -> Array:
-    if len(type.scales) > 1:
+    if type.axis is not None or type.blocks:
         return stored(array, type)
     # A splat stays one element, however large its shape.
-    return np.broadcast_to(stored(without_repeats(array), type), array.shape)
+    distinct = without_repeats(array) if array.ndim else array
+    return np.broadcast_to(stored(distinct, type), array.shape)
 
 
 def _integer_constant(

@@ -1,11 +1,12 @@
 """Pins and ties: name patterns, turned into limits on sites."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from quantsat.ir.core import CONSTANTS, FUNCTIONS, Module, Operation
+from quantsat.ir.core import CONSTANTS, FUNCTIONS, Module, Operation, Value
 from quantsat.ir.errors import InputError
+from quantsat.solver.graph.hints import Origins
 from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.options import Demands, split_pin
 from quantsat.solver.targets import FLOAT
@@ -16,9 +17,18 @@ _NAMES_SUGGESTED = 5
 class Patterns:
     """A pattern matches an op by its location (in ONNX, the node's name), a result, or its kind."""
 
-    def __init__(self, module: Module, demands: Demands) -> None:
-        self._module = module
+    def __init__(
+        self,
+        module: Module,
+        demands: Demands,
+        kept_float: Callable[[list[Operation]], Iterable[Operation]] = iter,
+    ) -> None:
+        """`kept_float` gives all the ops that stay float if the given ones are to."""
+        self._module, self._origins = module, Origins()
         self._pins = {pin: self._matching(split_pin(pin)[0], "pin") for pin in demands.pin}
+        for pin, ops in self._pins.items():
+            if split_pin(pin)[1] == FLOAT:
+                self._pins[pin] = list(kept_float(ops))
         self._ties = {pattern: self._matching(pattern, "tie") for pattern in demands.tie}
         self.pinned_float = {
             op: pin for pin, ops in self._pins.items() if split_pin(pin)[1] == FLOAT for op in ops
@@ -36,7 +46,7 @@ class Patterns:
         found = {}
         for pattern, ops in self._ties.items():
             own = [site for op in ops for site in sites.get(op, []) if not site.is_constant]
-            weights = [site for op in ops for site in _constants_of(graph, op)[:1]]
+            weights = [site for op in ops for site in self._weights_of(graph, op)]
             groups = (
                 [site for site in dict.fromkeys(group) if len(site.kernels) > 1]
                 for group in (own, weights)
@@ -51,11 +61,10 @@ class Patterns:
         pinned: dict[Site, str] = {}
         unable, offered = [], set()
         for op in self._pins[pin]:
-            own, constants = sites.get(op, []), _constants_of(graph, op)
+            own, constants = sites.get(op, []), _constants_among(graph, op.operands)
             able = [site for site in own if _offers(site, wanted)]
             if wanted == FLOAT or not able:
-                # A weight format is for the op's largest constant, not for its bias as well.
-                candidates = constants if wanted == FLOAT else constants[:1]
+                candidates = constants if wanted == FLOAT else self._weights_of(graph, op)
                 able += [site for site in candidates if _offers(site, wanted)]
             pinned |= dict.fromkeys(able, wanted)
             offered |= {kernel.name for site in own + constants for kernel in site.kernels}
@@ -73,6 +82,10 @@ class Patterns:
                 f"such as {unable[0].op.place}, which cannot be {wanted}."
             )
         return pinned
+
+    def _weights_of(self, graph: ConstraintGraph, op: Operation) -> list[Site]:
+        """A weight format is for the op's largest constant, not for its bias as well."""
+        return _constants_among(graph, map(self._origins, op.operands))[:1]
 
     def _matching(self, pattern: str, kind: str) -> list[Operation]:
         named = [(op, name) for op in self._module.walk() for name in _names(op)]
@@ -103,9 +116,9 @@ def _sites_by_op(graph: ConstraintGraph) -> dict[Operation, list[Site]]:
     return sites
 
 
-def _constants_of(graph: ConstraintGraph, op: Operation) -> list[Site]:
-    """The sites of an op's constants, those with the most formats to choose from first."""
-    sources = (graph.sources.get(value) for value in op.operands)
+def _constants_among(graph: ConstraintGraph, values: Iterable[Value]) -> list[Site]:
+    """The sites of the constants, those with the most formats to choose from first."""
+    sources = map(graph.sources.get, values)
     sites = [
         source.site for source in sources if source and source.site and source.site.is_constant
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from quantsat.ir.core import Value
-from quantsat.solver.graph.model import Anchor, Site
+from quantsat.solver.graph.model import Alike, Anchor, Site
 from quantsat.solver.price.costs import FREE, Costs, Pricer
 from quantsat.solver.price.memory import Span, live_together
 from quantsat.solver.targets import FLOAT
@@ -13,6 +13,8 @@ FIXED = "fixed"
 """The choice, with one option, that stands for all the ops that have no rule."""
 
 _ABSENT, _NATIVE, _COPIED = "absent", "native", "copied"
+# As much as any other conversion that the target shuns.
+_UNLIKE = Costs(forced=4)
 
 Pairs = dict[tuple[str, str], Costs | None]
 """What picking two options together adds. None forbids the pair."""
@@ -47,6 +49,9 @@ class Table:
                 self._link_constant(source.site)
             else:
                 self._link_activation(source)
+        for alike in self._graph.alike:
+            if len(alike.anchors) > 1:
+                self._link_alike(alike)
         held = [(span, choice) for span in spans or [] if (choice := self._holder(span))]
         self.live_groups = list(live_together(held))
 
@@ -79,6 +84,25 @@ class Table:
                 direct.setdefault(ends[0].choice, {}).update(self._pairs(producer, format, ends[0]))
         for choice, pairs in direct.items():
             self._link(producer.choice, choice, pairs)
+
+    def _link_alike(self, alike: Alike) -> None:
+        """One more choice stands for the format that the anchors share."""
+        ends = [self._end(anchor) for anchor in alike.anchors]
+        formats = self._graph.target.formats
+        scaled = {name for name, format in formats.items() if not format.is_derived}
+        offers = [offer for end in ends if (offer := scaled.intersection(end.formats.values()))]
+        common = [name for name in formats if all(name in offer for offer in offers)]
+        if len(offers) < 2 or not common or all(len(offer) == 1 for offer in offers):
+            return
+        shared = self._new_choice(dict.fromkeys(common, FREE))
+        for end in ends:
+            unlike: Pairs = {
+                (name, option): None if alike.is_strict else _UNLIKE
+                for name in common
+                for option, format in end.formats.items()
+                if format != name and format in scaled
+            }
+            self._link(shared, end.choice, unlike)
 
     def _pairs(
         self, producer: _End, format: str, user: _End

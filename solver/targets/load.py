@@ -16,6 +16,7 @@ MAX_NODES = 200_000
 """Counted with aliases expanded, which a short file can make endless."""
 
 _FOLDER = Path(__file__).parent
+_MESSAGES = {"extra_forbidden": "there is no such key", "model_type": "expected keys and values"}
 _Place = Sequence[str | int]
 
 
@@ -55,8 +56,10 @@ def _read(path: Path) -> Target:
     try:
         own = Target.model_validate(data)
     except ValidationError as invalid:
-        first = invalid.errors()[0]
-        raise error(first["loc"], first["msg"].removeprefix("Value error, ")) from None
+        # A misspelt key also leaves one missing, but the line to show is its own.
+        first = min(invalid.errors(), key=lambda each: each["type"] == "missing")
+        message = _MESSAGES.get(first["type"], first["msg"].removeprefix("Value error, "))
+        raise error(first["loc"], message) from None
     target = own
     if own.extends is not None:
         if own.extends not in builtin_targets():
@@ -69,7 +72,10 @@ def _read(path: Path) -> Target:
 
 def _parse(path: Path) -> tuple[yaml.Node, object]:
     try:
-        loader = yaml.SafeLoader(path.read_bytes())
+        content = path.read_bytes()
+        # YAML reads all JSON but for tabs, which JSON has only as white space.
+        is_json = path.suffix.lower() == ".json"
+        loader = yaml.SafeLoader(content.replace(b"\t", b" ") if is_json else content)
         root = loader.get_single_node()
         if root is None:
             raise InputError("the target file is empty", path.name)
@@ -147,6 +153,11 @@ def _faults(own: Target, target: Target) -> Iterator[tuple[_Place, str]]:
             names.append(kernel.name)
             for field, message in _kernel_faults(kernel, rule, target):
                 yield [*place, field], message
+    kernels = {FLOAT, *(kernel.name for rule in target.rules for kernel in rule.kernels)}
+    for op, row in own.latency.items():
+        # Conversions are priced by format, and those may be formats of targets that extend this.
+        for name in sorted(row.keys() - kernels) if op != "convert" else ():
+            yield ["latency", op, name], "there is no kernel of this name"
 
 
 def _kernel_faults(kernel: Kernel, rule: Rule, target: Target) -> Iterator[tuple[str, str]]:
