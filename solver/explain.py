@@ -1,4 +1,4 @@
-"""The parts of a report that say what was chosen for each layer, and why."""
+"""The report on a quantized model: its figures, what was chosen for each layer, and why."""
 
 from functools import reduce
 
@@ -6,12 +6,66 @@ from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.graph.model import Site
 from quantsat.solver.price.costs import FREE, Costs, Pricer
-from quantsat.solver.report import Layer
+from quantsat.solver.report import Layer, Output, QuantizationReport
+from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal, decibels
 from quantsat.solver.solve.planner import Plan
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
+from quantsat.solver.verify.candidates import Candidate
+
+_FEW_HELD_OUT = 8
 
 
-class Explainer:
+def report_on(
+    chosen: Candidate, analysis: Analysis, pricer: Pricer, goal: Goal, is_timed: bool
+) -> QuantizationReport:
+    plan, reference = chosen.plan, analysis.reference
+    outputs = [
+        Output(name=name, sqnr_db=decibels(each.measured)) for name, each in chosen.outputs.items()
+    ]
+    sqnr_db = min((output.sqnr_db for output in outputs), default=None)
+    layers = _Explainer(analysis, pricer, plan).layers()
+    return QuantizationReport(
+        target=analysis.graph.target.name,
+        objective=goal.objective,
+        status=plan.assignment.status,
+        gap=plan.assignment.gap,
+        original_bytes=analysis.source.bytes,
+        bytes=round(chosen.costs.bytes),
+        size_ratio=chosen.costs.bytes / analysis.source.bytes,
+        speedup=1 / chosen.costs.latency if chosen.costs.latency else 1,
+        speedup_measured=is_timed,
+        predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
+        sqnr_db=sqnr_db,
+        outputs=outputs,
+        calibration_samples=len(reference.split.calibration) if reference else 0,
+        held_out_samples=len(reference.split.held_out) if reference else 0,
+        activation_bytes=round(plan.costs.memory),
+        layers=layers,
+        notes=_notes(analysis, goal, layers, sqnr_db),
+    )
+
+
+def _notes(analysis: Analysis, goal: Goal, layers: list[Layer], sqnr_db: float | None) -> list[str]:
+    if analysis.reference is None or sqnr_db is None:
+        return [
+            f"Only weights were quantized, and fidelity was not measured: {analysis.unmeasured}."
+        ]
+    notes = []
+    if len(analysis.reference.split.held_out) < _FEW_HELD_OUT:
+        notes.append(
+            f"Fidelity rests on few samples ({len(analysis.reference.samples)}). Give 32 or more."
+        )
+    if not any(layer.kernel != FLOAT or layer.weights not in (None, FLOAT) for layer in layers):
+        notes.append("Nothing was quantized. The report's layers say why.")
+    if "noise" not in goal.limits and sqnr_db < DEFAULT_SQNR_DB:
+        notes.append(
+            f"The budgets leave only {sqnr_db:.1f} dB, so results may differ visibly from the "
+            "float model's. Loosen them, or set min_sqnr to refuse such a model."
+        )
+    return notes
+
+
+class _Explainer:
     def __init__(self, analysis: Analysis, pricer: Pricer, plan: Plan) -> None:
         self._analysis, self._pricer, self._plan = analysis, pricer, plan
         self._graph = analysis.graph

@@ -8,36 +8,36 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from quantsat.solver import runtime
-from quantsat.solver.analysis import Analysis, analyse
+from quantsat.solver.analysis import analyse
 from quantsat.solver.calibrate.source import Source
 from quantsat.solver.calibrate.store import digest_of
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.explain import Explainer
+from quantsat.solver.explain import report_on
 from quantsat.solver.graph.export import describe
+from quantsat.solver.graph.kernels import reads_weights_only
+from quantsat.solver.graph.propagate import rule_out
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.price.costs import Pricer
+from quantsat.solver.profile import measure_profile
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
-from quantsat.solver.profile.measure import measure_profile
-from quantsat.solver.report import Layer, Output, QuantizationReport, TradeoffReport
+from quantsat.solver.report import QuantizationReport, TradeoffReport
 from quantsat.solver.solve.curve import tradeoff
 from quantsat.solver.solve.goal import (
     DEFAULT_SQNR_DB,
     OPTION_NAMES,
     Goal,
     conflict_error,
-    decibels,
     noise_of,
     stated_goal,
 )
 from quantsat.solver.solve.planner import Plan, Planner
-from quantsat.solver.targets import FLOAT, Target, load_target
+from quantsat.solver.targets import load_target
 from quantsat.solver.verify.candidates import Candidate, Verifier
 from quantsat.solver.verify.fidelity import BROKEN
 from quantsat.solver.verify.search import Search
 from quantsat.solver.workers import Progress
 
 DEFAULT_TARGET = "onnxruntime"
-_FEW_HELD_OUT = 8
 
 
 def quantize_model(
@@ -56,29 +56,9 @@ def quantize_model(
         threadpool_limits(1, "blas"),
         tempfile.TemporaryDirectory(dir=output.parent, prefix=".quantsat-") as folder,
     ):
-        analysis, planner, profile = _plan(model, samples, options, cache, progress, external_data)
-        goal = _goal(options, analysis)
-        is_timed = options.min_speedup is not None and is_timed_here(analysis.graph.target)
-        verifier = Verifier(
-            analysis, goal, Path(folder, output.name), profile if is_timed else None
-        )
-        rounds = count()
-
-        def verify(plan: Plan) -> Candidate:
-            progress("verify", 1 - 0.15 * 0.6 ** next(rounds))
-            return verifier.verify(plan)
-
-        try:
-            chosen = Search(planner, verify).run(goal)
-        except ConflictError as error:
-            raise conflict_error(options, goal, error.conflict, error.nearest) from None
-        if chosen.outputs and chosen.costs.noise >= BROKEN:
-            message = "the most faithful model within the budgets fails to run, or gives NaN"
-            raise ConflictError(message, [OPTION_NAMES[budget] for budget in goal.limits])
-        report = _report(analysis, planner, goal, chosen, is_timed)
-        if options.explain:
-            report.tradeoff = tradeoff(planner, analysis.source.bytes)
-            report.graph = describe(analysis.graph)
+        job = _Job(Source(model, external_data), samples, options, cache, progress)
+        chosen = job.search(Path(folder, output.name))
+        report = job.report(chosen)
         # The data file goes first, so that the model never names one that is not there yet.
         for file in sorted(chosen.path.parent.iterdir(), reverse=True):
             file.replace(output.with_name(file.name))
@@ -96,101 +76,103 @@ def tradeoff_curve(
     external_data: Mapping[str, Path] | None = None,
 ) -> TradeoffReport:
     with threadpool_limits(1, "blas"):
-        analysis, planner, _ = _plan(model, samples, options, cache, progress, external_data)
+        job = _Job(Source(model, external_data), samples, options, cache, progress)
     progress("solve", 0.9)
-    try:
-        return tradeoff(planner, analysis.source.bytes)
-    except ConflictError as error:
-        raise conflict_error(options, _goal(options, analysis), error.conflict, {}) from None
+    return job.curve()
 
 
-def _plan(
-    model: Path,
-    samples: Path | None,
-    options: QuantizeOptions,
-    cache: Path,
-    progress: Progress,
-    external_data: Mapping[str, Path] | None,
-) -> tuple[Analysis, Planner, SavedProfile | None]:
-    target = load_target(options.target or DEFAULT_TARGET)
-    profile = SavedProfile(Path(options.profile), target) if options.profile else None
-    analysis = analyse(Source(model, external_data), samples, target, options, cache, progress)
-    if profile is None and options.min_speedup is not None and is_timed_here(target):
-        profile = _own_profile(target, cache, progress)
-    table = profile.latency if profile else target.latency
-    pricer = Pricer(analysis.module, analysis.graph, analysis.evidence, table)
-    return (
-        analysis,
-        Planner(analysis.module, pricer, analysis.patterns, options.work_limit),
-        profile,
-    )
+class _Job:
+    def __init__(
+        self,
+        source: Source,
+        samples: Path | None,
+        options: QuantizeOptions,
+        cache: Path,
+        progress: Progress,
+    ) -> None:
+        self._options, self._progress = options, progress
+        self._target = load_target(options.target or DEFAULT_TARGET)
+        self._is_timed = options.min_speedup is not None and is_timed_here(self._target)
+        named = SavedProfile(Path(options.profile), self._target) if options.profile else None
+        self._analysis = analyse(source, samples, self._target, options, cache, progress)
+        self._profile = named or (self._own_profile(cache) if self._is_timed else None)
+        self._goal = self._goal_with_defaults()
+        self._planner = self._new_planner()
+        self._notes = self._analysis.patterns.notes
 
+    def search(self, path: Path) -> Candidate:
+        """The best model that meets the goal, written with `path`'s name to a folder beside it."""
+        timed_in = self._profile if self._is_timed else None
+        verifier = Verifier(self._analysis, self._goal, path, timed_in)
+        try:
+            return self._search(verifier)
+        except runtime.RunError as error:
+            if self._target.float_ops != "allowed":
+                raise
+            self._keep_to_weights(error.message)
+            return self._search(verifier)
 
-def _own_profile(target: Target, cache: Path, progress: Progress) -> SavedProfile:
-    """This machine's profile, which is measured the first time that a speed budget needs it."""
-    path = cache / f"profile-{digest_of(target.model_dump_json(), runtime.VERSION)[:16]}.json"
-    if not path.exists():
-        measure_profile(target, path, lambda step, _: progress(step, 0.85))
-    return SavedProfile(path, target)
+    def report(self, chosen: Candidate) -> QuantizationReport:
+        report = report_on(chosen, self._analysis, self._planner.pricer, self._goal, self._is_timed)
+        report.notes[:0] = dict.fromkeys(self._notes)
+        if self._options.explain:
+            report.tradeoff, report.graph = self.curve(), describe(self._analysis.graph)
+        return report
 
+    def curve(self) -> TradeoffReport:
+        try:
+            return tradeoff(self._planner, self._analysis.source.bytes)
+        except ConflictError as error:
+            raise conflict_error(self._options, self._goal, error.conflict, {}) from None
 
-def _goal(options: QuantizeOptions, analysis: Analysis) -> Goal:
-    """The user's budgets, and the ones that hold unless the user trades them away."""
-    goal = stated_goal(options, analysis.source.bytes)
-    limits = dict(goal.limits)
-    if analysis.reference and goal.objective != "fidelity":
-        limits.setdefault("noise", noise_of(DEFAULT_SQNR_DB))
-    can_be_float = analysis.graph.target.float_ops == "allowed"
-    if goal.objective == "balanced" and can_be_float and limits.keys() <= {"noise"}:
-        limits["latency"] = 1.0
-    return goal.within(limits)
+    def _search(self, verifier: Verifier) -> Candidate:
+        rounds = count()
 
+        def verify(plan: Plan) -> Candidate:
+            self._progress("verify", 1 - 0.15 * 0.6 ** next(rounds))
+            return verifier.verify(plan)
 
-def _report(
-    analysis: Analysis, planner: Planner, goal: Goal, chosen: Candidate, is_timed: bool
-) -> QuantizationReport:
-    plan, reference = chosen.plan, analysis.reference
-    outputs = [
-        Output(name=name, sqnr_db=decibels(each.measured)) for name, each in chosen.outputs.items()
-    ]
-    sqnr_db = min((output.sqnr_db for output in outputs), default=None)
-    layers = Explainer(analysis, planner.pricer, plan).layers()
-    return QuantizationReport(
-        target=analysis.graph.target.name,
-        objective=goal.objective,
-        status=plan.assignment.status,
-        gap=plan.assignment.gap,
-        original_bytes=analysis.source.bytes,
-        bytes=round(chosen.costs.bytes),
-        size_ratio=chosen.costs.bytes / analysis.source.bytes,
-        speedup=1 / chosen.costs.latency if chosen.costs.latency else 1,
-        speedup_measured=is_timed,
-        predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
-        sqnr_db=sqnr_db,
-        outputs=outputs,
-        calibration_samples=len(reference.split.calibration) if reference else 0,
-        held_out_samples=len(reference.split.held_out) if reference else 0,
-        activation_bytes=round(plan.costs.memory),
-        layers=layers,
-        notes=[*analysis.patterns.notes, *_notes(analysis, goal, layers, sqnr_db)],
-    )
+        try:
+            chosen = Search(self._planner, verify).run(self._goal)
+        except ConflictError as error:
+            raise conflict_error(self._options, self._goal, error.conflict, error.nearest) from None
+        if chosen.outputs and chosen.costs.noise >= BROKEN:
+            message = "even the most faithful model within the budgets gives NaN or infinity"
+            raise ConflictError(message, [OPTION_NAMES[budget] for budget in self._goal.limits])
+        return chosen
 
-
-def _notes(analysis: Analysis, goal: Goal, layers: list[Layer], sqnr_db: float | None) -> list[str]:
-    if analysis.reference is None or sqnr_db is None:
-        return [
-            f"Only weights were quantized, and fidelity was not measured: {analysis.unmeasured}."
-        ]
-    notes = []
-    if len(analysis.reference.split.held_out) < _FEW_HELD_OUT:
-        notes.append(
-            f"Fidelity rests on few samples ({len(analysis.reference.samples)}). Give 32 or more."
+    def _keep_to_weights(self, failure: str) -> None:
+        """Give up the integer kernels, one of which ONNX Runtime turned out not to accept."""
+        graph, refusal = self._analysis.graph, "ONNX Runtime refused this model's integer kernels"
+        rule_out(
+            graph,
+            lambda site, k: (
+                None if site.is_constant or reads_weights_only(graph, site, k) else refusal
+            ),
         )
-    if not any(layer.kernel != FLOAT or layer.weights not in (None, FLOAT) for layer in layers):
-        notes.append("Nothing was quantized. The report's layers say why.")
-    if "noise" not in goal.limits and sqnr_db < DEFAULT_SQNR_DB:
-        notes.append(
-            f"The budgets leave only {sqnr_db:.1f} dB, so results may differ visibly from the "
-            "float model's. Loosen them, or set min_sqnr to refuse such a model."
-        )
-    return notes
+        self._planner = self._new_planner()
+        self._notes.append(f"Only weights were quantized. With integer kernels, {failure}")
+
+    def _new_planner(self) -> Planner:
+        analysis = self._analysis
+        table = self._profile.latency if self._profile else self._target.latency
+        pricer = Pricer(analysis.module, analysis.graph, analysis.evidence, table)
+        return Planner(analysis.module, pricer, analysis.patterns, self._options.work_limit)
+
+    def _own_profile(self, cache: Path) -> SavedProfile:
+        """This machine's profile, which is measured the first time that a speed budget needs it."""
+        name = digest_of(self._target.model_dump_json(), runtime.VERSION)[:16]
+        if not (path := cache / f"profile-{name}.json").exists():
+            measure_profile(self._target, path, lambda step, _: self._progress(step, 0.85))
+        return SavedProfile(path, self._target)
+
+    def _goal_with_defaults(self) -> Goal:
+        """The user's budgets, and the ones that hold unless the user trades them away."""
+        goal = stated_goal(self._options, self._analysis.source.bytes)
+        limits = dict(goal.limits)
+        if self._analysis.reference and goal.objective != "fidelity":
+            limits.setdefault("noise", noise_of(DEFAULT_SQNR_DB))
+        can_be_float = self._target.float_ops == "allowed"
+        if goal.objective == "balanced" and can_be_float and limits.keys() <= {"noise"}:
+            limits["latency"] = 1.0
+        return goal.within(limits)

@@ -54,6 +54,8 @@ class OnnxObjections:
             return "ONNX activations have 8 or 16 bits, their full range and one scale"
         producer = value.producer
         if producer and producer.name in CONSTANTS:
+            if not all(constant_shape(value) or ()):
+                return "one of its tensors is empty"
             return "its first operand is a constant" if format.is_dynamic else None
         if producer and producer.name == "onnx.DequantizeLinear":
             return "it is quantized already"

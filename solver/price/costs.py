@@ -1,6 +1,7 @@
 """The cost of every option in a constraint graph."""
 
 import math
+import operator
 from typing import NamedTuple, Protocol
 
 from quantsat.ir.core import Module, Operation, Value
@@ -24,7 +25,7 @@ class Costs(NamedTuple):
     """What to avoid ahead of any objective, and accept only where the demands leave no choice."""
 
     def plus(self, other: "Costs") -> "Costs":
-        return Costs(*(own + added for own, added in zip(self, other, strict=True)))
+        return Costs(*map(operator.add, self, other))
 
 
 FREE = Costs()
@@ -121,7 +122,7 @@ class Pricer:
             return Costs(
                 noise=noise(source, formats[stored], True) - noise(source, formats[stored])
             )
-        is_shared = sum(anchor.value.users.values()) > 1
+        is_shared = self.graph.is_shared(anchor.value)
         if (
             wanted is None
             or not is_shared

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 
 from quantsat.ir.attributes import as_int
-from quantsat.ir.core import CONSTANTS, Operation, Value
+from quantsat.ir.core import CALLS, CONSTANTS, Operation, Value
 from quantsat.ir.types import ShapedType
 from quantsat.solver.calibrate.declared import HINTS
 from quantsat.solver.graph.build import is_float
@@ -21,6 +21,7 @@ CONVERT = "convert"
 # For a target that states no figures: 32-bit work takes this long, and less in step with its bits.
 _GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
 _PRODUCTS = {"onnx.MatMul", "onnx.Gemm", "fxpmath.real_matmul", "fxpmath.real_matmul_bias"}
+_FREE = CONSTANTS | CALLS | HINTS | {"quant.dcast"}
 _VIEWS = {"onnx.Flatten", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Identity"}
 
 
@@ -47,7 +48,7 @@ def nanoseconds(
 def op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
     """What an op's time depends on. Ops that only handle shapes and indices count as free."""
     results = [shape_of(value) for value in op.results if is_float(value)]
-    if not results or op.name in CONSTANTS or op.name in HINTS or op.regions:
+    if not results or op.name in _FREE or op.regions:
         return {}
     if op.name in _VIEWS:
         return {"call": 1}

@@ -234,17 +234,17 @@ class _Lowering:
         if is_transposed:
             integers = nodes.add("Transpose", integers)
         if tensor := self._tensors.get(input):
-            quantized, scale, zero_point = tensor.integers, tensor.scales, tensor.zero_points
-        else:
-            quantized, scale, zero_point = self._scale_at_runtime(input)
+            operands = tensor.integers, integers, tensor.scales, scales, tensor.zero_points
+            return nodes.before(op).add(
+                "com.microsoft.MatMulIntegerToFloat", *operands, zero_points
+            )
+        if input not in self._scaled_at_runtime:
+            self._scaled_at_runtime[input] = nodes.add_with_results(
+                "DynamicQuantizeLinear", 3, input
+            )
+        quantized, scale, zero_point = self._scaled_at_runtime[input]
         sums = nodes.add("MatMulInteger", quantized, integers, zero_point, zero_points)
         return nodes.add("Mul", nodes.cast(sums, np.float32), nodes.add("Mul", scale, scales))
-
-    def _scale_at_runtime(self, input: Value) -> list[Value]:
-        if input not in self._scaled_at_runtime:
-            results = self._nodes.add_with_results("DynamicQuantizeLinear", 3, input)
-            self._scaled_at_runtime[input] = results
-        return self._scaled_at_runtime[input]
 
     def _block_product(self, op: Operation, weights: _Tensor, is_transposed: bool) -> Value:
         assert isinstance(weights.source, np.ndarray)

@@ -59,3 +59,7 @@ rules:
     exact: true
     rewrite: direct-storage
     kernels: *first_operand
+
+latency:
+  convert:
+    s8: {call: 400, outputs: 0.12, image: 0.35}

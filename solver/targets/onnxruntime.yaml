@@ -121,8 +121,7 @@ latency:
     static8: {call: 650, outputs: 0.1}
     table: {call: 250, outputs: 0.17}
   convert:
-    u8: &rounding {call: 400, outputs: 0.12, image: 0.35}
-    s8: *rounding
+    u8: {call: 400, outputs: 0.12, image: 0.35}
     u8-dynamic: {call: 600, outputs: 0.15}
     u8-smoothed: {call: 1100, outputs: 0.25}
     s8-dynamic-blocks: {}

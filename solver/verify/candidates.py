@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import mkdtemp
 
 from quantsat.ir.formats import onnx
 from quantsat.solver.analysis import Analysis
@@ -41,14 +42,12 @@ class Verifier:
     def verify(self, plan: Plan) -> Candidate:
         key = tuple(kernel.name for kernel in plan.picks.values())
         if key not in self._seen:
-            self._seen[key] = self._measure(
-                plan, self._path.parent / str(len(self._seen)) / self._path.name
-            )
+            folder = mkdtemp(dir=self._path.parent)
+            self._seen[key] = self._measure(plan, Path(folder, self._path.name))
         seen = self._seen[key]
         return Candidate(plan, seen.path, seen.costs, seen.outputs)
 
     def _measure(self, plan: Plan, path: Path) -> Candidate:
-        path.parent.mkdir()
         onnx.write(self._analysis.exporter.export(plan.picks), path)
         costs = plan.costs._replace(
             bytes=sum(file.stat().st_size for file in path.parent.iterdir())

@@ -10,13 +10,14 @@ from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.store import Arrays
 
 BROKEN = 1e6
-"""The noise of a model that fails to run, or that gives NaN where the float model does not."""
+"""The noise of a model that gives NaN where the float model does not."""
 
-# A fidelity budget must hold on other samples. Chance moves the mean by its standard error, and a
-# change in the mix of samples moves it the more, the more the noise rests on a few of them.
+# A fidelity budget must hold on other samples. Chance moves the mean by its standard error. And
+# where a few samples carry most of the noise, as those near a classifier's decision boundary do,
+# a mix with more of them multiplies it: up to tenfold between training and unseen sentences.
 _STANDARD_ERRORS = 2.0
-_MARGIN_PER_VARIANCE = 0.3
-_LEAST_MARGIN = 0.05
+_MARGIN_PER_SQUARED_VARIANCE = 0.15
+_LEAST_MARGIN, _MOST_MARGIN = 0.08, 9.0
 
 Feed = Mapping[str, Array]
 
@@ -92,7 +93,9 @@ class Noise:
         deviations = summed / summed.mean() - counts / counts.mean()
         variance = float(deviations.var(ddof=1)) if len(summed) > 1 else 0.25
         chance = _STANDARD_ERRORS * (variance / len(summed)) ** 0.5
-        margin = _LEAST_MARGIN + chance + _MARGIN_PER_VARIANCE * variance
+        margin = min(
+            _LEAST_MARGIN + chance + _MARGIN_PER_SQUARED_VARIANCE * variance**2, _MOST_MARGIN
+        )
         return cls(measured, measured * (1 + margin), variance)
 
 

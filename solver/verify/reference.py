@@ -10,7 +10,7 @@ from quantsat.solver.calibrate.samples import Feed, Samples
 from quantsat.solver.calibrate.source import Source
 from quantsat.solver.calibrate.store import Arrays, Store
 from quantsat.solver.runtime import RunError, Session
-from quantsat.solver.verify.fidelity import BROKEN, Noise, comparable, sample_errors, signal_powers
+from quantsat.solver.verify.fidelity import Noise, comparable, sample_errors, signal_powers
 from quantsat.solver.workers import in_parallel
 
 _HELD_OUT_SHARE = 4
@@ -51,16 +51,13 @@ class Reference:
         Where a few samples carry most of it, those are too few to give a `bounded` figure, and the
         calibration samples are searched for worse ones.
         """
-        try:
-            errors = self._errors(candidate, self.split.held_out)
-            noises = self._noises(errors)
-            if bounded and any(noise.variance > _UNEVEN for noise in noises.values()):
-                errors += self._errors(candidate, self.split.calibration[:_MOST_HELD_OUT])
-                for name, overall in self._noises(errors).items():
-                    bound = max(noises[name].upper_bound, overall.upper_bound)
-                    noises[name] = replace(noises[name], upper_bound=bound)
-        except RunError:
-            return dict.fromkeys(self.signals, Noise(BROKEN, BROKEN))
+        errors = self._errors(candidate, self.split.held_out)
+        noises = self._noises(errors)
+        if bounded and any(noise.variance > _UNEVEN for noise in noises.values()):
+            errors += self._errors(candidate, self.split.calibration[:_MOST_HELD_OUT])
+            for name, overall in self._noises(errors).items():
+                bound = max(noises[name].upper_bound, overall.upper_bound)
+                noises[name] = replace(noises[name], upper_bound=bound)
         return noises
 
     def _noises(self, errors: list[Arrays]) -> dict[str, Noise]:

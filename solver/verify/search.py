@@ -1,7 +1,7 @@
 """Solving, measuring and correcting the prices, until a real model meets the goal."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +14,8 @@ Limits = Mapping[Budget, float]
 
 _MOST_ROUNDS = 7
 _MOST_REFINEMENTS = 2
+# A model that gives NaN has noise without measure, which says little of how far off it is.
+_DEEPEST_CORRECTION = 0.01
 # A budget with more room than this share is worth another solve, and a correction leaves a little.
 _ROOM: Limits = {"bytes": 0.004, "latency": 0.04, "noise": 0.3, "memory": 1}
 _CAUTION: Limits = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0}
@@ -51,7 +53,7 @@ class Search:
                 continue
             if not goal.missed_by(extreme.costs):
                 # The prices were wrong to rule the goal out. Corrected, they may do better still.
-                better = self._pursue(goal, solve, _corrected(goal, extreme, Counter())).best
+                better = self._pursue(goal, solve, _corrected(goal, [extreme])).best
                 return _best_of(goal, extreme, better)
             nearest[budget] = getattr(extreme.costs, budget)
         raise ConflictError("the demands cannot be met", conflict, nearest)
@@ -64,21 +66,21 @@ class Search:
                 name: limit * _FIRST_GUESS.get(name, 1) for name, limit in goal.limits.items()
             }
         best, refinements = None, 0
-        misses: Counter[Budget] = Counter()
+        tried: list[Candidate] = []
         for _ in range(_MOST_ROUNDS):
             try:
                 candidate = self._verify(solve(limits))
             except ConflictError:
                 break
             missed = goal.missed_by(candidate.costs)
-            misses.update(missed)
+            tried.append(candidate)
             if not missed:
                 best = _best_of(goal, candidate, best)
             is_settled = not missed and not _has_room(goal, limits, candidate)
             if best and (is_settled or refinements == _MOST_REFINEMENTS):
                 break
             refinements += best is not None
-            limits = _corrected(goal, candidate, misses)
+            limits = _corrected(goal, tried)
         return _Outcome(best, limits)
 
     def _solve(self, goal: Goal, limits: Limits) -> Plan:
@@ -110,16 +112,29 @@ def _has_room(goal: Goal, limits: Limits, candidate: Candidate) -> bool:
     )
 
 
-def _corrected(goal: Goal, candidate: Candidate, misses: Counter[Budget]) -> Limits:
-    """Limits on predicted costs under which the real ones should just fit.
+def _corrected(goal: Goal, tried: Sequence[Candidate]) -> Limits:
+    """Limits on predicted costs under which the real ones should just fit."""
+    return {
+        budget: _corrected_limit(
+            limit,
+            [(getattr(each.plan.costs, budget), getattr(each.costs, budget)) for each in tried],
+            _CAUTION[budget],
+        )
+        for budget, limit in goal.limits.items()
+    }
 
-    Each miss of a budget doubles the caution with it, so that the search comes to an end.
-    """
-    limits = dict(goal.limits)
-    for budget, limit in goal.limits.items():
-        predicted = getattr(candidate.plan.costs, budget)
-        measured = getattr(candidate.costs, budget)
-        if predicted and measured and predicted != measured:
-            caution = 1 + _CAUTION[budget] * 2 ** max(misses[budget] - 1, 0)
-            limits[budget] = limit * predicted / measured / caution
-    return limits
+
+def _corrected_limit(limit: float, seen: Sequence[tuple[float, float]], caution: float) -> float:
+    """`seen` pairs each candidate's predicted cost with its measured one."""
+    predicted, measured = seen[-1]
+    if not predicted or not measured or predicted == measured:
+        return limit
+    missed = [prediction for prediction, real in seen if real > limit]
+    # Each miss doubles the caution, so that the search comes to an end.
+    caution = 1 + caution * 2 ** max(len(missed) - 1, 0)
+    scaled = predicted * max(limit / measured, _DEEPEST_CORRECTION) / caution
+    if not missed or scaled < min(missed) / caution:
+        return float(scaled)
+    # Scaling would lead back to a miss, so go halfway there from the nearest success.
+    met = max((each for each, real in seen if real <= limit and each < min(missed)), default=0)
+    return float(math.sqrt(met * min(missed)) or min(missed) / caution)

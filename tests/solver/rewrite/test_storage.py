@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from quantsat.ir.formats import onnx
+from quantsat.solver.rewrite.nodes import NodeBuilder
+from quantsat.solver.rewrite.storage import packed
+from tests.onnx_models import Builder, session
+
+
+@pytest.mark.parametrize("bits", range(2, 8))
+def test_packed_integers_take_their_bits_and_unpack_exactly(tmp_path, bits):
+    b = Builder(opset=14)
+    b.output(b.Neg(b.input(1)))
+    module = onnx.read(b.save(tmp_path))
+    half = 1 << (bits - 1)
+    integers = b.random.integers(-half, half, (125, 3, 64), np.int8)
+    nodes = NodeBuilder(module).before(onnx.main_block(module).last)
+    onnx.add_output(module, packed(nodes, integers, bits))
+    model = onnx.to_proto(module)
+    np.testing.assert_array_equal(session(model).run(None, b.feed())[1], integers, strict=True)
+    assert model.ByteSize() < integers.size * bits / 8 + 1200

@@ -1,0 +1,250 @@
+"""The whole flow on small models, judged by ONNX Runtime."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from quantsat.ir.errors import InputError
+from quantsat.solver import runtime
+from quantsat.solver.calibrate.bench import Bench
+from quantsat.solver.errors import ConflictError
+from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.profile.file import is_timed_here
+from quantsat.solver.quantize import quantize_model, tradeoff_curve
+from quantsat.solver.targets import load_target
+from tests.onnx_models import Builder, op_types, session
+
+
+def convolutions(b):
+    x = b.input("n", 16, 12, 12, name="x")
+    for inputs in 16, 48, 48:
+        x = b.Relu(b.Conv(x, b.filters(48, inputs, 3, 3), b.normal(48, scale=0.1), pads=[1] * 4))
+    b.output(b.Conv(x, b.filters(16, 48, 1, 1)))
+
+
+def products(b):
+    """A few channels are far larger than the rest, and their weights as much smaller."""
+    sizes = np.where(np.arange(256) % 64, 1, 40).astype(np.float32)
+    x = b.Abs(b.Mul(b.input("n", 8, 256, name="x"), sizes))
+    x = b.Add(b.MatMul(x, b.matrix(256, 256) / sizes[:, None]), b.normal(256))
+    b.output(b.MatMul(b.Tanh(x), b.matrix(256, 128)))
+
+
+class Job:
+    def __init__(self, folder, build):
+        build(b := Builder())
+        self.folder, self.model, self.output = folder, b.save(folder), folder / "out.onnx"
+        self.samples, self.unseen = folder / "samples.npz", b.feed(batch=64)
+        np.savez(self.samples, **b.feed(batch=64))
+
+    def __call__(self, cache="cache", **options):
+        arguments = self.model, self.samples, self.output, QuantizeOptions(**options)
+        return quantize_model(*arguments, cache=self.folder / cache)
+
+    def sqnr(self):
+        (y,), (guess,) = (session(m).run(None, self.unseen) for m in (self.model, self.output))
+        return 10 * np.log10(np.square(y - y.mean(0)).sum() / np.square(guess - y).sum())
+
+    def size(self):
+        return self.output.stat().st_size / self.model.stat().st_size
+
+    def fused(self):
+        session(self.output, path := self.folder / "fused.onnx")
+        return op_types(onnx.load(path).graph)
+
+
+@pytest.fixture
+def cnn(tmp_path):
+    return Job(tmp_path, convolutions)
+
+
+@pytest.fixture
+def mlp(tmp_path):
+    return Job(tmp_path, products)
+
+
+def test_the_default_is_small_fast_and_faithful(cnn):
+    report = cnn()
+    assert cnn.size() == report.size_ratio < 0.3
+    assert 20 <= cnn.sqnr() == pytest.approx(report.sqnr_db, abs=0.5)
+    assert cnn.fused()["QLinearConv"] == 4
+    assert not cnn.fused().keys() & {"Conv", "Relu", "BitShift"}
+    assert sum(layer.noise_share for layer in report.layers) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("floor", [12, 30, 45, 70])
+def test_a_fidelity_budget_holds_on_unseen_samples(cnn, floor):
+    cnn(min_sqnr=floor)
+    assert cnn.sqnr() >= floor
+
+
+def test_a_size_budget_is_met_and_spent_on_fidelity(cnn):
+    reached = []
+    for size in 0.14, 0.2, 0.3:
+        cnn(max_size=size)
+        assert 0.85 * size < cnn.size() <= size
+        reached.append(cnn.sqnr())
+    assert reached[0] + 6 < reached[1] < reached[2] - 6
+
+
+@pytest.mark.parametrize(
+    ("demands", "conflict"),
+    [
+        ({"max_size": 0.01}, ["max_size"]),
+        ({"max_size": "30KB", "min_sqnr": 40}, ["max_size", "min_sqnr"]),
+        ({"max_size": 0.5, "pin": ["conv*=float"]}, ["max_size", "pin.conv*=float"]),
+        ({"max_activation_memory": "1KB"}, ["max_activation_memory"]),
+    ],
+)
+def test_a_conflict_writes_nothing_and_its_nearest_values_work(cnn, demands, conflict):
+    with pytest.raises(ConflictError) as caught:
+        cnn(**demands)
+    assert sorted(caught.value.conflict) == conflict
+    assert {path.name for path in cnn.folder.iterdir()} == {"cache", "model.onnx", "samples.npz"}
+    assert caught.value.nearest.keys() == {name for name in conflict if "." not in name}
+    for option, value in caught.value.nearest.items():
+        unit = "B" if "KB" in str(demands[option]) else ""
+        assert cnn(**demands | {option: f"{value:.12g}{unit}"}).bytes > 0
+
+
+def test_the_bytes_depend_on_neither_the_cache_nor_the_cores(cnn, monkeypatch):
+    cnn(max_size=0.15)
+    cnn()
+    warm = cnn.output.read_bytes()
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(5), raising=False)
+    cnn(cache="another")
+    assert cnn.output.read_bytes() == warm
+
+
+def test_a_second_budget_does_not_run_the_float_model(cnn, monkeypatch):
+    cnn()
+    monkeypatch.delattr(Bench, "__init__")
+    assert cnn(max_size=0.2).size_ratio <= 0.2
+
+
+def test_a_damaged_cache_is_computed_again(cnn):
+    cnn()
+    expected = cnn.output.read_bytes()
+    for path in list((cnn.folder / "cache").rglob("*.safetensors"))[::2]:
+        path.write_bytes(path.read_bytes()[:-3])
+    cnn()
+    assert cnn.output.read_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    ("kernel", "fused", "least_db"),
+    [
+        ("static8", "MatMulIntegerToFloat", 8),
+        ("dynamic8", "DynamicQuantizeMatMul", 8),
+        ("smoothed8", "DynamicQuantizeMatMul", 28),
+        ("blocks8", "MatMulNBits", 10),
+        ("blocks4", "MatMulNBits", 3),
+    ],
+)
+def test_each_product_kernel_fuses(mlp, kernel, fused, least_db):
+    mlp(objective="fidelity", pin=[f"matmul*={kernel}"])
+    assert mlp.fused()[fused] == 2
+    assert mlp.sqnr() > least_db
+
+
+@pytest.mark.parametrize(("format", "size"), [("f16", 0.5), ("w8", 0.25), ("w4-blocks", 0.133)])
+def test_weights_alone_cost_nothing_at_inference(mlp, format, size):
+    mlp(objective="fidelity", pin=[f"matmul*={format}"])
+    assert mlp.size() == pytest.approx(size, abs=0.015)
+    assert not mlp.fused().keys() & {"Cast", "DequantizeLinear", "BitShift"}
+
+
+def test_a_float_layer_between_integer_ones_stays_float(cnn):
+    first, second, *others = (
+        n.name for n in onnx.load(cnn.model).graph.node if n.op_type == "Conv"
+    )
+    report = cnn(pin=[f"{second}=float", *(f"{name}=static8" for name in (first, *others))])
+    assert cnn.fused()["QLinearConv"] == 3
+    assert f"{second}=float" in next(each.reason for each in report.layers if each.name == second)
+
+
+def test_tied_layers_take_one_kernel_and_format(cnn):
+    layers = [each for each in cnn(max_size=0.18, tie=["conv*"]).layers if each.op == "Conv"]
+    assert len({(each.kernel, each.weights) for each in layers}) == 1
+
+
+def test_a_memory_budget_is_met_with_integer_activations(cnn):
+    as_float = cnn(objective="fidelity").activation_bytes
+    report = cnn(objective="fidelity", max_activation_memory=f"{as_float // 2}B")
+    assert report.activation_bytes <= as_float / 2
+    assert cnn.fused()["QLinearConv"] >= 3
+
+
+def test_without_samples_only_weights_change_and_the_report_says_so(cnn):
+    cnn.samples = None
+    report = cnn()
+    assert report.sqnr_db is None
+    assert "fidelity was not measured" in report.notes[0]
+    assert cnn.size() < 0.3
+    assert cnn.sqnr() > 30
+    assert "QuantizeLinear" not in cnn.fused()
+    with pytest.raises(InputError, match="min_sqnr needs the model to be run on samples"):
+        cnn(min_sqnr=20)
+
+
+def test_a_kernel_that_the_runtime_refuses_leaves_the_weights_quantized(cnn, monkeypatch):
+    load = runtime.Session.__init__
+
+    def refusing(self, path, **options):
+        if b"QuantizeLinear" in path.read_bytes():
+            raise runtime.RunError("it is refused")
+        load(self, path, **options)
+
+    monkeypatch.setattr(runtime.Session, "__init__", refusing)
+    assert "it is refused" in cnn().notes[0]
+    assert cnn.size() < 0.3
+    assert cnn.sqnr() >= 20
+
+
+@pytest.mark.skipif(not is_timed_here(load_target("onnxruntime")), reason="nothing is timed here")
+def test_a_speed_budget_rests_on_timings_that_the_profile_keeps(cnn, monkeypatch):
+    profile = cnn.folder / "profile.json"
+    table = load_target("onnxruntime").latency
+    profile.write_text(json.dumps({"target": "onnxruntime", "latency": table}))
+    monkeypatch.setattr("quantsat.solver.verify.candidates.time_ratio", lambda *_: 0.8)
+    with pytest.raises(ConflictError) as caught:
+        cnn(min_speedup=1.5, profile=str(profile))
+    assert caught.value.nearest["min_speedup"] == pytest.approx(1.25, abs=0.011)
+    report = cnn(min_speedup=1.2, profile=str(profile))
+    assert (report.speedup, report.speedup_measured) == (1.25, True)
+    monkeypatch.setattr("quantsat.solver.verify.candidates.time_ratio", None)
+    assert cnn(min_speedup=1.2, profile=str(profile)) == report
+
+
+def test_the_curve_predicts_what_a_budget_gives(cnn):
+    curve = tradeoff_curve(cnn.model, cnn.samples, QuantizeOptions(), cache=cnn.folder / "cache")
+    sizes, noises = zip(*((each.size_ratio, each.sqnr_db) for each in curve.by_size), strict=True)
+    assert list(sizes) == sorted(sizes)
+    assert list(noises) == sorted(noises)
+    point = curve.by_size[4]
+    cnn(max_size=round(point.size_ratio + 0.002, 4))
+    assert cnn.sqnr() == pytest.approx(point.sqnr_db, abs=2)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind presents a CPU without VNNI")
+@pytest.mark.parametrize("kernel", ["static8", "dynamic8", "smoothed8", "blocks8", "blocks4"])
+def test_the_default_target_gives_the_same_results_without_vnni(tmp_path, kernel):
+    job = Job(tmp_path, convolutions if kernel == "static8" else products)
+    job(objective="fidelity", pin=[f"onnx.{'Conv' if kernel == 'static8' else 'MatMul'}={kernel}"])
+    np.save(tmp_path / "x.npy", x := job.unseen["x"][:2])
+    program = (
+        "import numpy, onnxruntime; model = onnxruntime.InferenceSession('out.onnx');"
+        "numpy.save('y.npy', model.run(None, {'x': numpy.load('x.npy')})[0])"
+    )
+    subprocess.run(
+        ["valgrind", "-q", "--tool=none", sys.executable, "-c", program], cwd=tmp_path, check=True
+    )
+    exact, here = (session(model).run(None, {"x": x})[0] for model in (job.model, job.output))
+    assert np.linalg.norm(np.load(tmp_path / "y.npy") - exact) < 1.1 * np.linalg.norm(here - exact)
