@@ -8,6 +8,8 @@ from quantsat.solver.report import QuantizationReport
 Point = tuple[float, float]
 
 _MOST_STEPS = 6
+# Points above this would flatten the part of the curve where there is something to choose.
+_ALL_BUT_EXACT_DB = 60
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,10 @@ def tradeoff_charts(report: QuantizationReport) -> list[Chart]:
 def _chart(
     title: str, label: str, points: list[Point], figure: float, sqnr_db: float | None
 ) -> Chart | None:
-    # A pick with no noise at all has no place on a decibel axis.
-    curve = sorted({point for point in points if math.isfinite(point[1])})
+    chosen = (figure, sqnr_db) if sqnr_db is not None and math.isfinite(sqnr_db) else None
+    ceiling = max(_ALL_BUT_EXACT_DB, chosen[1] + 10 if chosen else 0)
+    curve = sorted({point for point in points if point[1] <= ceiling})
     if not curve:
         return None
-    chosen = (figure, sqnr_db) if sqnr_db is not None and math.isfinite(sqnr_db) else None
     xs, ys = zip(*curve, *([chosen] if chosen else []), strict=True)
     return Chart(title, label, Axis.covering([*xs], 0.01), Axis.covering([*ys], 1), curve, chosen)

@@ -1,5 +1,7 @@
 """From a problem to a checked answer, or to the reason why there is none."""
 
+import math
+
 from quantsat.solver.assignment.check import faults
 from quantsat.solver.assignment.conflict import explain_conflict
 from quantsat.solver.assignment.layout import Indices
@@ -29,6 +31,7 @@ def answer(problem: Problem, *, explain: bool) -> Assignment:
         )
 
     gap = goal.cost.gap(goal.row.total(result.picked), result.bound) if goal else 0
+    gap = problem.gap if math.isclose(gap, problem.gap) else gap
     positions = (result.picked - table.layout.starts)[: len(problem.choices)].tolist()
     assignment = Assignment(
         status="feasible" if gap else "optimal",

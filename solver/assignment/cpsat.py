@@ -153,7 +153,12 @@ class _Model:
         parameters.max_deterministic_time = max(work.left, 0)
         parameters.relative_gap_limit = gap
         parameters.absolute_gap_limit = 0
+        # A core's linear relaxation is tight, so the time is best spent there.
         parameters.linearization_level = 2
+        parameters.add_lp_constraints_lazily = False
+        parameters.cp_model_probing_level = 0
+        # With weights this large, presolve in OR-Tools 9.15 sometimes discards the optimum.
+        parameters.cp_model_presolve = False
         solver = sat.SolveWrapper()
         solver.set_parameters(parameters)
         response = solver.solve(self._proto)  # type: ignore[no-untyped-call]

@@ -23,6 +23,8 @@ _FIRST_CORE_EXTRAS = 16
 _CORE_GROWTH = 3
 _MOST_DISPUTED = 100
 _ANY_GAP = 1e9
+# A hub has at least this many times the mean number of links, and this share of all links.
+_HUB_RATIO, _HUB_SHARE = 10, 0.02
 # The range of relative precision to which a relaxation is solved.
 _FINEST, _COARSEST = 1e-7, 1e-3
 
@@ -80,28 +82,50 @@ class _Search:
         self._picked: Indices | None = None
 
     def run(self) -> Result:
-        precision = min(max(self._gap / 10, _FINEST), _COARSEST)
-        root = relax(self._space, self._objective, precision, self._work.share(0.5))
-        if root is None:
+        bound = self._explore(self._space)
+        if self._picked is None and bound > self._objective.limit:
             return Result(None, math.inf)
-        options = self._layout.options
-        bound = float(root.bounds.min()) if options else 0
-        guide = self._focus(root) if bound <= self._objective.limit else root
+        return Result(self._picked, bound)
+
+    def _explore(self, space: Space) -> float:
+        """Look for better picks in a space. Returns a bound on all of its picks."""
+        precision = min(max(self._gap / 10, _FINEST), _COARSEST)
+        root = relax(space, self._objective, precision, self._work.share(0.5))
+        if root is None:
+            return math.inf
+        bound = float(root.bounds.min()) if self._layout.choices else 0
+        guide = self._focus(root) if self._is_open(bound) else root
         core = _mixed_options(self._layout, guide)
         extras = _FIRST_CORE_EXTRAS if len(guide.mix) > 1 else 0
+        hub = _disputed_hub(self._layout, root)
 
-        while bound <= self._objective.limit and not self._work.exhausted:
+        while self._is_open(bound):
             useful = root.bounds <= self._objective.limit
             _add_best(core, guide.bounds, extras)
             entries = useful & self._layout.spanned_by(core)
             last = np.array_equal(entries, useful)
             inside = self._solve(entries, self._work if last else self._work.share(0.25))
             bound = max(bound, min(inside, float(root.bounds[~entries].min(initial=math.inf))))
+            if hub is not None:
+                return max(bound, self._branch(root, hub))
             guide, extras = root, max(extras * _CORE_GROWTH, _FIRST_CORE_EXTRAS)
+        return bound
 
-        if self._picked is None and bound > self._objective.limit:
-            return Result(None, math.inf)
-        return Result(self._picked, bound)
+    def _is_open(self, bound: float) -> bool:
+        return bound <= self._objective.limit and not self._work.exhausted
+
+    def _branch(self, root: Relaxation, choice: int) -> float:
+        """Explore each option of a choice by itself, best first."""
+        of_choice = self._layout.factor_of == choice
+        bounds = root.bounds[of_choice]
+        for position in np.argsort(bounds, kind="stable"):
+            if self._is_open(bounds[position]):
+                entries = np.isfinite(root.bounds) & ~of_choice
+                entries[self._layout.starts[choice] + position] = True
+                space = narrow(self._layout, entries, self._space.rows)
+                bound = self._explore(space) if space else math.inf
+                bounds[position] = max(bounds[position], bound)
+        return float(bounds.min())
 
     def _solve(self, entries: Mask, work: Work) -> float:
         """Look for a better pick among these entries. Returns a bound on all picks of them."""
@@ -126,17 +150,16 @@ class _Search:
         choices cost the same that does not help, and a stretch of them goes to the largest share.
         """
         layout, work, refined = self._layout, self._work.share(0.5), False
-        choice_of = layout.factor_of[: layout.options]
         while len(guide.mix) > 1 and not work.exhausted:
             options = _mixed_options(layout, guide)
-            disputed = np.flatnonzero(np.bincount(choice_of[options]) > 1)
+            disputed = _disputed(layout, options)
             if len(disputed) <= _MOST_DISPUTED:
                 break
             _add_best(options, guide.bounds, len(disputed))
             if refined:
                 share, pick = guide.mix[0]
                 settled = disputed[: int(0.8 * share * len(disputed)) + 1]
-                options[np.isin(choice_of, settled)] = False
+                options[np.isin(layout.factor_of[: layout.options], settled)] = False
                 options[pick[settled]] = True
             entries = layout.spanned_by(options) & np.isfinite(guide.bounds)
             space = narrow(layout, entries, self._space.rows)
@@ -145,6 +168,23 @@ class _Search:
                 break
             guide, refined = closer, True
         return guide
+
+
+def _disputed_hub(layout: Layout, relaxation: Relaxation) -> int | None:
+    """A choice with very many links, such as the head of a large tie, on which the mix is split.
+
+    No real pick comes close to such a mix, so its bounds rule little out.
+    """
+    links = np.bincount(np.concatenate([layout.first, layout.second]), minlength=layout.choices)
+    disputed = _disputed(layout, _mixed_options(layout, relaxation))
+    least = len(layout.first) * max(2 * _HUB_RATIO / max(layout.choices, 1), _HUB_SHARE)
+    hubs = disputed[links[disputed] > least]
+    return int(hubs[links[hubs].argmax()]) if len(hubs) else None
+
+
+def _disputed(layout: Layout, options: Mask) -> Indices:
+    """The choices that have more than one of these options."""
+    return np.flatnonzero(np.bincount(layout.factor_of[: layout.options][options]) > 1)
 
 
 def _add_best(options: Mask, bounds: Floats, count: int) -> None:

@@ -90,10 +90,11 @@ def test_a_report_with_nothing_optional_says_that_fidelity_was_not_measured():
     assert "svg" not in page.tags
 
 
-def test_a_point_with_no_noise_is_left_off_the_curve():
+@pytest.mark.parametrize("sqnr_db", [200, math.inf])
+def test_a_point_with_no_noise_is_left_off_the_curve(sqnr_db):
     report = report_of(1)
     circles = Parsed(report).tags.count("circle")
-    report.tradeoff.by_size[-1].sqnr_db = math.inf
+    report.tradeoff.by_size[-1].sqnr_db = sqnr_db
     assert Parsed(report).tags.count("circle") == circles - 1
 
 

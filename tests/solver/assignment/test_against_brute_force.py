@@ -46,6 +46,17 @@ def test_optima_conflicts_and_nearest_values_are_exact(kind):
     assert min(map(outcomes.count, ["answer", "conflict", "conflict with nearest"])) >= 10
 
 
+def test_a_problem_whose_optimum_cp_sats_presolve_discards():
+    compare(random_problem(5457, "wide and signed", most_choices=7), "wide and signed")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", DRAWS)
+def test_thousands_more_are_exact(kind):
+    for seed in range(1000, 2000):
+        compare(random_problem(seed, kind, most_choices=7), kind)
+
+
 @pytest.mark.parametrize("kind", DRAWS)
 def test_a_stated_gap_is_true(kind):
     for seed in range(200, 250):
@@ -58,5 +69,6 @@ def test_the_steps_that_only_large_problems_need_are_exact_too(kind, monkeypatch
     monkeypatch.setattr(network, "_MOST_ROW_CELLS", 2)
     monkeypatch.setattr(search, "_FIRST_CORE_EXTRAS", 1)
     monkeypatch.setattr(search, "_MOST_DISPUTED", 1)
-    for seed in range(300, 360):
+    for seed in range(300, 400):
+        monkeypatch.setattr(search, "_HUB_RATIO", 10 if seed % 2 else 0)
         compare(random_problem(seed, kind), kind)

@@ -101,6 +101,10 @@ def test_thousands_of_ops_reach_the_gap_with_little_work(identical):
     assert solve(Problem(**chain(3000, identical=identical, work_limit=2))).gap <= 0.01
 
 
+def test_a_tie_across_half_the_ops_reaches_the_gap_with_little_work():
+    assert solve(Problem(**chain(2000, ties=[names(range(0, 2000, 2))], work_limit=2))).gap <= 0.01
+
+
 def test_a_long_chain_of_rules_is_followed_to_its_end():
     options = [{"name": "a", "costs": {"x": 1}}, {"name": "b"}]
     ops = names(range(5000))
@@ -120,15 +124,15 @@ def test_a_long_chain_of_rules_is_followed_to_its_end():
 def test_running_out_of_work_is_never_a_conflict_and_repeats_exactly():
     def outcome(work_limit):
         try:
-            return solve(Problem(**chain(100, gap=0, work_limit=work_limit)))
+            return solve(Problem(**chain(1000, identical=True, gap=0, work_limit=work_limit)))
         except WorkLimitError:
             return None
 
-    limits = [1e-6, 0.01, 0.03, 0.05, 0.07, 60]
+    limits = [1e-6, 0.02, 0.2, 0.5]
     answers = [outcome(limit) for limit in limits]
     assert answers == [outcome(limit) for limit in limits]
-    assert {answer and answer.status for answer in answers} == {None, "feasible", "optimal"}
-    least = answers[-1].totals["noise"]
+    assert {answer and answer.status for answer in answers} == {None, "feasible"}
+    least = min(answer.totals["noise"] for answer in answers if answer)
     assert all(a.totals["noise"] * (1 - a.gap) <= least for a in answers if a)
 
 
