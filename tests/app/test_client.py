@@ -10,8 +10,9 @@ import pytest
 
 import quantsat
 from quantsat.app import client
-from tests.app.inputs import TABLE, write_model
-from tests.app.servers import ROOT, free_port
+from quantsat.ir.formats.onnx import writing
+from tests.app.inputs import LONGER, TABLE, write_model
+from tests.app.servers import ROOT, Server, free_port
 
 
 def uploads(server):
@@ -81,3 +82,22 @@ def test_a_server_that_never_answers_is_named(monkeypatch):
         quantsat.assign(TABLE, server=f"http://user:secret@127.0.0.1:{free_port()}")
     with pytest.raises(quantsat.InputError, match="such as http://localhost:8000"):
         quantsat.assign(TABLE, server="localhost:8000")
+
+
+@pytest.mark.slow
+def test_a_result_too_large_for_one_file_comes_back_with_its_data_file(cli, tmp_path, monkeypatch):
+    """The limit of 2 GB is lowered, here and in each of the server's processes."""
+    monkeypatch.setattr(writing, "MAX_INLINE_BYTES", 200_000)
+    lowering = f"import {writing.__name__} as writing; writing.MAX_INLINE_BYTES = 200_000"
+    Path("sitecustomize.py").write_text(lowering)
+    model, samples = write_model(
+        tmp_path, 7, LONGER, save_as_external_data=True, location="weights"
+    )
+    command = ["quantize", model, "--samples", samples, "-o"]
+    for folder in "here", "there":
+        Path(folder).mkdir()
+    assert cli(*command, "here/my result.onnx").status == 0
+    with Server(tmp_path / "home", environment={"PYTHONPATH": str(tmp_path)}) as server:
+        assert cli(*command, "there/my result.onnx", "--server", server.url).status == 0
+    for name in "my result.onnx", "my result.onnx.data":
+        assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
