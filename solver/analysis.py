@@ -37,6 +37,8 @@ from quantsat.solver.workers import Progress
 
 # Probes need samples that rounding was not fitted to, if the rest are enough to fit it to.
 _FEWEST_TO_SPARE_PROBES = 32
+# ONNX Runtime briefly holds up to 16 bytes for each weight that it unpacks.
+_MOST_UNPACKED_WEIGHTS = 1 << 27
 _RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
 
 
@@ -98,7 +100,9 @@ def analyse(
         short_scales=target.folds_constants,
     )
     noise = MeasuredNoise(graph, constants, encoder, measurements, store, progress)
-    fewest_bits = 0 if reference or demands.max_size or demands.pin else SAFE_BITS
+    is_large = sum(each.array.size for each in constants.weights.values()) > _MOST_UNPACKED_WEIGHTS
+    may_pack = (reference and not is_large) or demands.max_size or demands.pin
+    fewest_bits = 0 if may_pack else SAFE_BITS
     settle_kernels(graph, module, patterns.pinned_float, _storable(constants, target, fewest_bits))
     return Analysis(
         source,

@@ -44,10 +44,12 @@ class Session:
     Several threads may call `run` at once.
     """
 
-    def __init__(self, path: Path, *, as_deployed: bool = False) -> None:
+    def __init__(self, path: Path, *, as_deployed: bool = False, optimized: bool = True) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
+        if not optimized:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         if not as_deployed:
             if _saturates():
                 # The target may have the VNNI that this machine lacks.

@@ -1,6 +1,8 @@
 """The model that the user gave: its files, and the float module that quantization starts from."""
 
 import hashlib
+import mmap
+import sys
 import tempfile
 from collections.abc import Mapping
 from functools import cached_property
@@ -59,6 +61,14 @@ class Source:
             path = Path(folder, "model.onnx")
             onnx.write(onnx.read(self._path, external_data=self._external_data), path)
             return Session(path, as_deployed=as_deployed)
+
+
+def release_pages(module: Module) -> None:
+    """Give back the memory of weights that are mapped from files. They are read again if needed."""
+    owners = (getattr(resource.data, "obj", None) for resource in module.resources.values())
+    for mapping in {owner for owner in owners if isinstance(owner, mmap.mmap)}:
+        if sys.platform != "win32":
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def _untie(op: Operation, module: Module) -> None:

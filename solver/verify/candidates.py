@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 
 from quantsat.ir.formats import onnx
 from quantsat.solver.analysis import Analysis
-from quantsat.solver.calibrate.source import Source
+from quantsat.solver.calibrate.source import Source, release_pages
 from quantsat.solver.calibrate.store import digest_of
 from quantsat.solver.graph.kernels import reads_weights_only
 from quantsat.solver.price.costs import Costs
@@ -49,6 +49,7 @@ class Verifier:
 
     def _measure(self, plan: Plan, path: Path) -> Candidate:
         onnx.write(self._analysis.exporter.export(plan.picks), path)
+        release_pages(self._analysis.module)
         costs = plan.costs._replace(
             bytes=sum(file.stat().st_size for file in path.parent.iterdir())
         )
@@ -63,7 +64,7 @@ class Verifier:
 
     def _check_that_it_loads(self, path: Path) -> None:
         try:
-            Session(path)
+            Session(path, optimized=False)  # Optimizing would expand every weight, for nothing.
         except UnknownOpError:
             pass
         except RunError:

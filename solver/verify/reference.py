@@ -18,7 +18,7 @@ _MOST_HELD_OUT = 256
 _UNEVEN = 1.0
 # A scale taken at run time covers the whole batch, so one sample at a time would flatter it.
 _LARGEST_BATCH = 16
-_MOST_BATCH_BYTES = 1 << 22
+_MOST_BATCH_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,6 @@ class Reference:
             and np.allclose(joined[name][:1], array, atol=1e-3 * np.abs(array).max(initial=0))
             for name, array in alone.items()
         )
-        sample_bytes = max(sum(array.nbytes for array in first.values()), 1)
+        sample_bytes = max(sum(array.nbytes for array in (*first.values(), *alone.values())), 1)
         size = min(max(_MOST_BATCH_BYTES // sample_bytes, 1), _LARGEST_BATCH)
         return {"size": np.array(size if stay_apart else 1)}
