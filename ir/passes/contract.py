@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from quantsat.ir import descriptions
 from quantsat.ir.core import Module
 
 
@@ -13,14 +14,17 @@ class Options(BaseModel):
     """Base of all option models. An unknown name is an error, so a typo cannot go unnoticed."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=descriptions.wanted,
     )
 
 
 class Record(BaseModel):
     """Base of all reports and their parts."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = ConfigDict(use_attribute_docstrings=descriptions.wanted)
 
 
 class Skipped(Record):
