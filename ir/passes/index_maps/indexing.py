@@ -18,9 +18,9 @@ ZERO, ONE = constant(0), constant(1)
 LARGEST_NUMBER = (1 << 63) - 1
 
 _NUMBER = r"-?\d{1,19}"
-_STRIDED = re.compile(rf"strided<\[((?:(?:\?|{_NUMBER}),?)*+)\](?:,offset:(\?|{_NUMBER}))?>")
+_STRIDED = re.compile(rf"strided<\[((?>(?:\?|{_NUMBER}),?)*+)\](?:,offset:(\?|{_NUMBER}))?>")
 _TERM = rf"d\d+(?:\*(?:s\d+|{_NUMBER}))?|s\d+|{_NUMBER}"
-_LINEAR = re.compile(rf"affine_map<[^-]*->\(((?:{_TERM})(?:\+(?:{_TERM}))*+)\)>")
+_LINEAR = re.compile(rf"affine_map<[^-]*->\(((?:{_TERM})(?>\+(?:{_TERM}))*+)\)>")
 
 
 @dataclass(frozen=True)
