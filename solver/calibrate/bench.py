@@ -1,7 +1,7 @@
 """The float model opened up: any tensor can be watched or rounded, and any weight replaced."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,12 @@ from quantsat.ir.types import QuantizedType
 from quantsat.solver.runtime import Session
 
 _OFF, _ON = np.array(False), np.array(True)
+
+
+class Rounding(NamedTuple):
+    type: QuantizedType
+    users: Sequence[Operation]
+    """Those that get the rounded tensor."""
 
 
 def copy_of(module: Module) -> tuple[Module, dict[Operation, Operation], dict[Value, Value]]:
@@ -37,9 +43,9 @@ class Bench:
         module: Module,
         fed: Mapping[Value, Array],
         watched: Iterable[Value] = (),
-        rounded: Mapping[Value, QuantizedType] | None = None,
+        rounded: Mapping[Value, Rounding] | None = None,
     ) -> None:
-        self._module, _, copies = copy_of(module)
+        self._module, ops, copies = copy_of(module)
         self._outputs = onnx.output_names(module)
         self._inputs: dict[Value, str] = {}
         self._switches: dict[Value, str] = {}
@@ -48,9 +54,9 @@ class Bench:
             input = self._add_input(np.require(array, None, ["C", "A"]))
             copies[value].replace_uses(input)
             copies[value], self._inputs[value] = input, input.id
-        for value, type in (rounded or {}).items():
+        for value, (type, users) in (rounded or {}).items():
             switch = self._add_input(_OFF)
-            self._add_switch(copies[value], switch, type)
+            self._add_switch(copies[value], switch, type, {ops[user] for user in users})
             self._switches[value] = switch.id
         self._watched = list(watched)
         self._names = onnx.add_outputs(self._module, [copies[value] for value in self._watched])
@@ -78,7 +84,9 @@ class Bench:
         self._defaults[name] = default
         return onnx.add_input(self._module, type_of(default), name)
 
-    def _add_switch(self, value: Value, switch: Value, type: QuantizedType) -> None:
+    def _add_switch(
+        self, value: Value, switch: Value, type: QuantizedType, users: set[Operation]
+    ) -> None:
         scale, zero_point = type.scales[0], type.zero_points[0]
         numbers = (scale, *(bound - zero_point for bound in type.storage_range))
         rounding = Block(
@@ -89,7 +97,7 @@ class Bench:
         def add(block: Block, name: str, *operands: Value) -> Value:
             return block.append(Operation(f"onnx.{name}", operands, [Value(value.type)])).result
 
-        uses, unchanged = value.uses(), Block()
+        uses, unchanged = [use for use in value.uses() if use[0] in users], Block()
         steps = add(
             rounding, "Clip", add(rounding, "Round", add(rounding, "Div", value, step)), low, high
         )

@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from quantsat import ir, solver
 from quantsat.ir.tensors import Array
 
 Arrays = dict[str, Array]
@@ -63,5 +64,7 @@ class Store:
 
 def _source_digest() -> str:
     """Entries made by other code, even of the same version number, are never mistaken for ours."""
-    solver = Path(__file__).parents[1]
-    return digest_of(*(path.read_bytes() for path in sorted(solver.rglob("*.py"))))
+    folders = (Path(package.__path__[0]) for package in (ir, solver))
+    return digest_of(
+        *(path.read_bytes() for each in folders for path in sorted(each.rglob("*.py")))
+    )

@@ -47,6 +47,14 @@ class Weight:
         return sum(self.value.users.values()) > 1
 
     @property
+    def has_one_layer(self) -> bool:
+        """Whether it can be rounded to suit its layer: any other user only looks rows up in it."""
+        return (
+            self.layer is not None
+            and sum(not is_lookup(user) for user, _ in self.value.uses()) == 1
+        )
+
+    @property
     def block_axis(self) -> int:
         """The axis that blocks cut: a layer's input channels."""
         return 1 if self.axis == 0 else 0

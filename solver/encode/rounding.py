@@ -6,7 +6,7 @@ to the first, each is rounded so that (E L)_j is no more than its own rounding e
 """
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky
+import scipy
 
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.store import Arrays
@@ -39,8 +39,8 @@ def factorize(moments: Arrays, *, centred: bool) -> Arrays:
     diagonal = np.arange(size)
     lower[:, diagonal, diagonal] += np.take_along_axis(damping * (powers + floor), order, 1)
     try:
-        lower = cholesky(lower, lower=True, overwrite_a=True, check_finite=False)
-    except LinAlgError:
+        lower = scipy.linalg.cholesky(lower, lower=True, overwrite_a=True, check_finite=False)
+    except np.linalg.LinAlgError:
         return {}
     roots = lower[:, diagonal, diagonal]
     lower /= roots[:, None, :]

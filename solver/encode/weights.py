@@ -42,7 +42,7 @@ def encode(weight: Weight, format: Format, encoding: Encoding) -> Arrays:
     if encoding.short_scales:
         scales = rounded_up_to_bfloat16(scales)
     steps = _steps(scales, matrix.shape, encoding.smoothing)
-    if "lower" in encoding.factors and not weight.is_shared:
+    if encoding.factors and weight.has_one_layer:
         integers = round_compensated(matrix, steps, format.storage_range, encoding.factors)
     else:
         nearest = matrix / steps
@@ -50,7 +50,7 @@ def encode(weight: Weight, format: Format, encoding: Encoding) -> Arrays:
             np.rint(nearest, out=nearest).clip(*format.storage_range, out=nearest).astype(np.int8)
         )
     encoded = {"scales": scales, "integers": weight.from_matrix(integers)}
-    if encoding.factors and weight.layer and weight.layer.bias and not weight.is_shared:
+    if encoding.factors and weight.layer and weight.layer.bias and weight.has_one_layer:
         mean = encoding.factors["mean"].reshape(len(matrix), -1, 1)
         encoded["bias_shift"] = ((matrix - integers * steps) @ mean).reshape(-1)
     return encoded

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from quantsat.ir.core import Value
+from quantsat.ir.core import Operation, Value
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
+from quantsat.solver.calibrate.bench import Rounding
 from quantsat.solver.calibrate.calibration import Calibration
 from quantsat.solver.calibrate.observe import Stream
 from quantsat.solver.calibrate.store import Arrays, Store
@@ -20,7 +21,7 @@ from quantsat.solver.graph.legality import can_store
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
 from quantsat.solver.price.probes import Probes
 from quantsat.solver.price.weight_noise import choose_smoothing, price_weight
-from quantsat.solver.targets import Format
+from quantsat.solver.targets import FLOAT, Format
 from quantsat.solver.workers import Progress, in_parallel, reporting
 
 
@@ -30,7 +31,7 @@ class Measurements:
 
     stream: Stream
     calibration: Calibration
-    probes: Callable[[Mapping[Value, QuantizedType]], Probes]
+    probes: Callable[[Mapping[Value, Rounding]], Probes]
 
 
 class MeasuredNoise:
@@ -164,12 +165,20 @@ class MeasuredNoise:
         probed = dict.fromkeys(map(self._probed_as, self._static))
         return {value: type_from_range(*self._static[value]) for value in probed}
 
+    def _takers(self, value: Value) -> list[Operation]:
+        """Of a tensor that is always computed in float, only some users get a rounded copy."""
+        if self._graph.sources[value].formats != [FLOAT]:
+            return list(value.users)
+        uses = self._graph.uses[value]
+        return [use.site.op for use in uses if use.site and use.formats != [FLOAT]]
+
     def _probe_activations(self) -> Arrays:
         types = self._probed_types
         if not types:
             return {}
         assert self._measurements is not None
-        probes = self._measurements.probes(types)
+        roundings = {value: Rounding(type, self._takers(value)) for value, type in types.items()}
+        probes = self._measurements.probes(roundings)
         noises = in_parallel(lambda value: probes.noise(rounded=value), types)
         reported = reporting(noises, len(types), self._progress, "price", 0.65, 0.85)
         return {value.id: np.array(noise) for value, noise in zip(types, reported, strict=True)}

@@ -7,8 +7,7 @@ import numpy as np
 from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
-from quantsat.ir.types import QuantizedType
-from quantsat.solver.calibrate.bench import Bench
+from quantsat.solver.calibrate.bench import Bench, Rounding
 from quantsat.solver.calibrate.observe import Stream
 from quantsat.solver.runtime import RunError
 from quantsat.solver.verify.fidelity import BROKEN, Noise, comparable, sample_errors
@@ -30,7 +29,7 @@ class Probes:
         stream: Stream,
         indices: Sequence[int],
         signals: Mapping[str, float],
-        rounded: Mapping[Value, QuantizedType] | None = None,
+        rounded: Mapping[Value, Rounding] | None = None,
     ) -> None:
         self._bench = Bench(stream.module, stream.fed, rounded=rounded)
         self._names, self._signals = onnx.output_names(stream.module), signals

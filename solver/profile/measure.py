@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
@@ -79,6 +78,8 @@ def time_kernels(workload: Workload, target: Target) -> Iterator[Timing]:
 
 def fitted(table: LatencyTable, timings: Sequence[Timing]) -> LatencyTable:
     """The table with each coefficient scaled so that the timings' relative errors are least."""
+    from scipy.optimize import lsq_linear  # Slow to import, and most runs have a profile.
+
     own = {
         (row, kernel, feature): value
         for row, kernels in table.items()
