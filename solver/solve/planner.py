@@ -1,12 +1,13 @@
 """Solving a priced graph for a goal."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from quantsat.ir.core import Module
 from quantsat.solver.assignment import Assignment, Match, Peak, Problem, Restriction, solve
-from quantsat.solver.errors import ConflictError
+from quantsat.solver.errors import ConflictError, WorkLimitError
 from quantsat.solver.graph.model import Picks
 from quantsat.solver.price.costs import FREE, Costs, Pricer
 from quantsat.solver.price.memory import Span, peak_of, spans
@@ -42,7 +43,7 @@ class Planner:
         if goal.objective == "memory":
             return self._least_memory(goal, explain)
         table = self._table_with_memory if "memory" in goal.limits else self._table
-        answer = solve(self._problem(table, goal), explain=explain)
+        answer = self._answer(self._problem(table, goal), explain)
         picks = {
             site: next(each for each in site.kernels if each.name == answer.picks[name])
             for site, name in table.names.items()
@@ -50,6 +51,14 @@ class Planner:
         totals = Costs(*(answer.totals.get(name, 0) for name in Costs._fields))
         latency = totals.latency / _ROUNDING**2
         return Plan(picks, totals._replace(latency=latency, memory=self._peak_bytes(picks)), answer)
+
+    def _answer(self, problem: Problem, explain: bool) -> Assignment:
+        if problem.budgets and self.pricer.graph.target.conversions == "last-resort":
+            # Ruling out what is shunned leaves a far smaller search than weighing it does.
+            unforced = problem.model_copy(update={"budgets": problem.budgets | {"forced": 0}})
+            with suppress(ConflictError, WorkLimitError):
+                return solve(unforced, explain=False)
+        return solve(problem, explain=explain)
 
     def _least_memory(self, goal: Goal, explain: bool) -> Plan:
         """A peak is no sum to minimize, but its least is the nearest value to a limit of 0."""
