@@ -121,15 +121,16 @@ def _reference(
 ) -> tuple[Reference | None, str | None]:
     if samples is None:
         return None, "there are no samples"
+    if len(samples) == 1:
+        return None, "one sample leaves none to hold out"
     if any(_RANDOM.fullmatch(op.name) for op in module.walk()):
         return None, "the model draws random numbers, so no two runs agree"
     try:
         reference = Reference(source, onnx.output_names(module), samples, store)
     except runtime.UnknownOpError as error:
         return None, error.message
-    return (
-        (reference, None) if reference.signals else (None, "the model has no tensor as an output")
-    )
+    blind_spot = reference.blind_spot
+    return (None if blind_spot else reference), blind_spot
 
 
 def _check_measurable(target: Target, demands: Demands, unmeasured: str | None) -> None:

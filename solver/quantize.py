@@ -1,10 +1,12 @@
 """Quantizing an ONNX model: analyse it once, then search for a model that meets the demands."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from quantsat.solver import runtime
@@ -51,9 +53,8 @@ def quantize_model(
     external_data: Mapping[str, Path] | None = None,
 ) -> QuantizationReport:
     """Write a quantized model to `output`, whole or not at all. `cache` keeps the analysis."""
-    # How BLAS splits a sum among threads changes its last bits, and so at times a weight.
     with (
-        threadpool_limits(1, "blas"),
+        _numerics(),
         tempfile.TemporaryDirectory(dir=output.parent, prefix=".quantsat-") as folder,
     ):
         job = _Job(Source(model, external_data), samples, options, cache, progress)
@@ -75,10 +76,17 @@ def tradeoff_curve(
     progress: Progress = lambda step, done: None,
     external_data: Mapping[str, Path] | None = None,
 ) -> TradeoffReport:
-    with threadpool_limits(1, "blas"):
+    with _numerics():
         job = _Job(Source(model, external_data), samples, options, cache, progress)
     progress("solve", 0.9)
     return job.curve()
+
+
+@contextmanager
+def _numerics() -> Iterator[None]:
+    # How BLAS splits a sum among threads changes its last bits, and so at times a weight.
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        yield
 
 
 class _Job:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -21,7 +23,8 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     workers = min(cores or 1, _MOST_WORKERS)
     pending: deque[Future[R]] = deque()
-    pool = ThreadPoolExecutor(workers)
+    # Users' tensors may hold NaN or overflow. The results are checked for that, not each step.
+    pool = ThreadPoolExecutor(workers, initializer=lambda: np.seterr(all="ignore"))
     try:
         for item in items:
             pending.append(pool.submit(function, item))

@@ -16,8 +16,6 @@ from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.graph.model import Cluster, ConstraintGraph
 from quantsat.solver.graph.propagate import SUMS
 
-__all__ = ["EXPRESSED_TYPES", "HINTS", "DeclaredRanges", "readable_value"]
-
 EXPRESSED_TYPES = frozenset(map(FloatType, ("f16", "bf16", "f32", "f64")))
 
 

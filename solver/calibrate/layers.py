@@ -13,6 +13,7 @@ from quantsat.ir.tensors import Array
 from quantsat.ir.types import ShapedType
 
 CONV, GEMM, MATMUL, GATHER = "onnx.Conv", "onnx.Gemm", "onnx.MatMul", "onnx.Gather"
+_WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "group", "pads", "strides")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,11 @@ class Layer:
     @property
     def rows_key(self) -> str:
         """The same for layers that see the same rows, as an attention's three projections do."""
-        window = (self.weight_shape[1:], self.op.attributes) if self.op.name == CONV else ()
+        window = (
+            (self.weight_shape[1:], *map(self.op.attribute, _WINDOW_ATTRIBUTES))
+            if self.op.name == CONV
+            else ()
+        )
         return repr((self.input.id, window))
 
     def rows(self, input: Array, count: int, random: np.random.Generator) -> Array:

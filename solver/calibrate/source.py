@@ -14,6 +14,7 @@ from quantsat.ir.attributes import as_ints, int_attribute
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats import onnx
 from quantsat.ir.naming import name_values
+from quantsat.solver.aliases import add_aliases
 from quantsat.solver.calibrate.layers import MATMUL, constant_shape
 from quantsat.solver.prepare import prepare
 from quantsat.solver.rewrite.nodes import NodeBuilder
@@ -88,6 +89,7 @@ def _untie(op: Operation, module: Module) -> None:
     op.result.replace_uses(nodes.add("Reshape", product, new_shape))
     assert product.producer is not None
     product.producer.location = op.place
+    add_aliases(product.producer, op.name, op.result.id)
     op.erase()
     if not transpose.result.users:
         transpose.erase()

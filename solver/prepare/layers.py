@@ -10,6 +10,7 @@ from quantsat.ir.formats.onnx import constant, known_value, main_block, operand
 from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import TensorType
+from quantsat.solver.aliases import add_aliases
 
 _CONVOLUTIONS = ("onnx.Conv", "onnx.ConvTranspose")
 _AFFINE_OPS = ("onnx.Add", "onnx.BatchNormalization", "onnx.Div", "onnx.Mul", "onnx.Sub")
@@ -92,6 +93,7 @@ def _absorb_user(layer: Operation, module: Module) -> bool:
         if (scaled := _scale_channels(layer, weight, affine.scale)) is None:
             return False
         _store(layer, _WEIGHT, scaled, module)
+    add_aliases(layer, layer.name, layer.result.id, user.location)
     if has_bias or bias.any():
         _store(layer, _BIAS, bias, module)
         layer.name = layer.name.replace("MatMul", "Gemm")

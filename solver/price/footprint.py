@@ -16,6 +16,7 @@ from quantsat.solver.price.measured import MeasuredNoise
 from quantsat.solver.rewrite.export import shorten_names
 from quantsat.solver.rewrite.storage import planes
 from quantsat.solver.targets import Format
+from quantsat.solver.verify.fidelity import BROKEN
 
 # The bytes of the nodes and small constants that come with each way of storing a tensor.
 _CAST_BYTES = 32
@@ -47,7 +48,8 @@ class OnnxEvidence:
         return self._shapes.get(value) or declared_shape(value)
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
-        return self._measured.noise(anchor, format, smoothed)
+        noise = self._measured.noise(anchor, format, smoothed)
+        return noise if noise < BROKEN else BROKEN  # Also for NaN, from tensors that hold one.
 
     def drowns(self, anchor: Anchor, format: Format) -> bool:
         return format.bits < SAFE_BITS and self._measured.is_unreached(anchor.value)

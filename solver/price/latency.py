@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from quantsat.ir.attributes import as_int
 from quantsat.ir.core import CALLS, CONSTANTS, Operation, Value
 from quantsat.ir.types import ShapedType
-from quantsat.solver.calibrate.declared import HINTS
 from quantsat.solver.graph.build import is_float
+from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.targets import FLOAT, LatencyTable
 from quantsat.solver.targets.schema import Feature
 

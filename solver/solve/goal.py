@@ -94,6 +94,7 @@ def conflict_error(
     }
     names = [options.get(member, member) for member in conflict]
     listed = [phrases.get(member, member.replace(".", " ", 1)) for member in conflict]
+    listed = listed or ["the target's rules"]
     message = (
         f"{listed[0]} cannot be met"
         if len(listed) == 1

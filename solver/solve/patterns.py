@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from quantsat.ir.core import CONSTANTS, FUNCTIONS, Module, Operation, Value
 from quantsat.ir.errors import InputError
+from quantsat.solver.aliases import aliases
 from quantsat.solver.graph.hints import Origins
 from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.options import Demands, split_pin
@@ -104,7 +105,7 @@ class Patterns:
 
 def _names(op: Operation) -> Iterator[str]:
     if op.name not in FUNCTIONS:
-        names = (op.location, *(result.id for result in op.results), op.name)
+        names = (op.location, *(result.id for result in op.results), op.name, *aliases(op))
         # MLIR writes a named location as loc("conv1").
         yield from (name.removeprefix('loc("').removesuffix('")') for name in names if name)
 

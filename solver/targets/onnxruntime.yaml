@@ -87,7 +87,7 @@ latency:
     static8: {call: 1000, macs: 0.0018, depthwise_macs: 0.011, taps: 0.9, patches: 0.008, outputs: 0.1, weights: 0.015}
   onnx.MatMul: &dense
     float: {call: 500, macs: 0.01, weights: 0.05}
-    static8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
+    static8: {call: 1500, macs: 0.0027, outputs: 0.22, weights: 0.018}
     dynamic8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
     smoothed8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
     blocks8: {call: 1500, macs: 0.006, inputs: 0.5, weights: 0.015}

@@ -37,7 +37,8 @@ def comparable(names: Sequence[str], outputs: Sequence[Any]) -> Arrays:
         for name, array in zip(names, outputs, strict=True)
         if isinstance(array, np.ndarray) and array.dtype.kind in "fiub"
     }
-    return {name: array for name, array in arrays.items() if array.dtype.kind == "f"} or arrays
+    floats = {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
+    return floats or arrays
 
 
 def signal_powers(batches: Iterable[tuple[Feed, Arrays]]) -> dict[str, float]:

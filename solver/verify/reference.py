@@ -6,6 +6,7 @@ from threading import Lock
 
 import numpy as np
 
+from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.samples import Feed, Samples
 from quantsat.solver.calibrate.source import Source
 from quantsat.solver.calibrate.store import Arrays, Store
@@ -15,6 +16,8 @@ from quantsat.solver.workers import in_parallel
 
 _HELD_OUT_SHARE = 4
 _MOST_HELD_OUT = 256
+_FEWEST_FOR_A_MEAN = 16
+_FEWEST_INTEGERS = 3000
 _UNEVEN = 1.0
 # A scale taken at run time covers the whole batch, so one sample at a time would flatter it.
 _LARGEST_BATCH = 16
@@ -28,10 +31,10 @@ class Split:
 
     @classmethod
     def of(cls, count: int) -> "Split":
-        """A fixed shuffle, as samples often come sorted. A lone sample has to serve both ends."""
+        """A fixed shuffle, as samples often come sorted."""
         order = np.random.default_rng(0).permutation(count).tolist()
         held = min(max(count // _HELD_OUT_SHARE, 1), _MOST_HELD_OUT)
-        return cls(order[held:] or order, order[:held])
+        return cls(order[held:], order[:held])
 
 
 class Reference:
@@ -44,6 +47,19 @@ class Reference:
         signals = store.get("signals", self._measure_signals)
         self.signals = {name: float(signals[name]) for name in names if name in signals}
         self._session = None
+
+    @property
+    def blind_spot(self) -> str | None:
+        """Why the outputs cannot show a model's fidelity, if they cannot."""
+        first = self._expected(next(self._batches(self.split.held_out)))
+        if any(array.dtype.kind == "f" for array in first.values()):
+            return None
+        batches = map(self._expected, self._batches(self.split.held_out))
+        if sum(array.size for batch in batches for array in batch.values()) < _FEWEST_INTEGERS:
+            return (
+                "the model has no float output, and too few integers to tell 1% of errors from none"
+            )
+        return None
 
     def noise_of(self, candidate: Session, *, bounded: bool) -> dict[str, Noise]:
         """Each output's noise on the held-out samples.
@@ -76,7 +92,10 @@ class Reference:
 
     def _batches(self, indices: list[int]) -> Iterator[tuple[str, Feed]]:
         batches = enumerate(self.samples.batches(indices, self.batch_size))
-        return ((f"reference {indices[0]} {position}", feed) for position, feed in batches)
+        return (
+            (f"reference {indices[0]} {len(indices)} {position}", feed)
+            for position, feed in batches
+        )
 
     def _expected(self, batch: tuple[str, Feed]) -> Arrays:
         return self._store.get(batch[0], lambda: self._run(batch[1]))
@@ -87,8 +106,11 @@ class Reference:
         return comparable(self._names, self._session.run(feed))
 
     def _measure_signals(self) -> Arrays:
-        held_out = self._batches(self.split.held_out)
-        batches = in_parallel(lambda batch: (batch[1], self._expected(batch)), held_out)
+        # A mean needs several samples. It is the float model's, so any of them will do.
+        indices = self.split.held_out
+        if len(indices) < _FEWEST_FOR_A_MEAN:
+            indices = (indices + self.split.calibration)[:_FEWEST_FOR_A_MEAN]
+        batches = in_parallel(lambda each: (each[1], self._expected(each)), self._batches(indices))
         return {name: np.array(power) for name, power in signal_powers(batches).items()}
 
     def _find_batch_size(self) -> Arrays:
@@ -102,9 +124,14 @@ class Reference:
         stay_apart = all(
             array.ndim
             and joined[name].shape == (2, *array.shape[1:])
-            and np.allclose(joined[name][:1], array, atol=1e-3 * np.abs(array).max(initial=0))
+            and _is_close(joined[name][:1], array)
             for name, array in alone.items()
         )
         sample_bytes = max(sum(array.nbytes for array in (*first.values(), *alone.values())), 1)
         size = min(max(_MOST_BATCH_BYTES // sample_bytes, 1), _LARGEST_BATCH)
         return {"size": np.array(size if stay_apart else 1)}
+
+
+def _is_close(first: Array, second: Array) -> bool:
+    largest = np.abs(second, dtype=np.float64).max(initial=0, where=np.isfinite(second))
+    return np.allclose(first, second, atol=1e-3 * largest, equal_nan=True)

@@ -193,6 +193,49 @@ def test_without_samples_only_weights_change_and_the_report_says_so(cnn):
         cnn(min_sqnr=20)
 
 
+@pytest.mark.parametrize("count", [2, 5])
+def test_few_samples_do_not_flatter_the_figure(tmp_path, count):
+    def mostly_constant(b):
+        x = b.MatMul(b.input("n", 200, name="x"), b.matrix(200, 200))
+        b.output(b.Add(x, b.normal(200, scale=30)))
+
+    job = Job(tmp_path, mostly_constant)
+    np.savez(job.samples, x=job.unseen["x"][:count] * -1)
+    assert job().sqnr_db < job.sqnr() + 2
+    assert job.sqnr() >= 20
+
+
+def test_a_label_a_sample_cannot_vouch_for_fewer_bits(tmp_path):
+    def labels(b):
+        scores = b.MatMul(b.input("n", 96), b.matrix(96, 50))
+        b.output(b.ArgMax(scores, axis=1), dtype=np.int64)
+
+    report = Job(tmp_path, labels)()
+    assert report.sqnr_db is None
+    assert [layer.weights for layer in report.layers] in (["w8"], ["w7"])
+
+
+@pytest.mark.parametrize("poison", [np.nan, 1e25])
+def test_activations_that_are_huge_or_not_numbers_are_left_in_float(tmp_path, poison):
+    def poisoned(b):
+        factors = np.where(np.arange(96), 1, poison).astype(np.float32)
+        x = b.input("n", 96)
+        b.output(b.MatMul(x, b.matrix(96, 96)), b.MatMul(b.Mul(x, factors), b.matrix(96, 96)))
+
+    assert Job(tmp_path, poisoned)().sqnr_db >= 20
+
+
+def test_a_pin_names_ops_as_the_user_s_model_has_them(tmp_path):
+    def fused(b):
+        x = b.Add(b.MatMul(b.input("n", 96), b.matrix(96, 96)), b.normal(96))
+        b.output(b.MatMul(b.Relu(x), b.matrix(96, 96)))
+
+    job = Job(tmp_path, fused)
+    job(pin=["onnx.MatMul=float"])
+    assert job.sqnr() > 100
+    assert job(pin=["add*=float"]).layers[0].weights == "float"
+
+
 def test_a_kernel_that_the_runtime_refuses_leaves_the_weights_quantized(cnn, monkeypatch):
     load = runtime.Session.__init__
 
