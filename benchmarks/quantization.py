@@ -174,7 +174,7 @@ class Bench:
             usual = self.quantsat(self.models / name, home="-memory")
             arrays = np.load(self.models / name / "calibration.npz")
             more = self.scratch / "more.npz"
-            np.savez(more, **{key: np.concatenate([arrays[key]] * 10) for key in arrays})
+            np.savez(more, **{key: tenfold(arrays[key]) for key in arrays})
             large = self.quantsat(self.models / name, samples=more, home="-memory")
             yield name, "its samples", f"{usual.seconds:.1f}", usual.peak_mib, ""
             yield (
@@ -206,6 +206,11 @@ class Bench:
                 f"{sqnr:.1f} dB",
                 f"{run.seconds:.1f}",
             )
+
+
+def tenfold(samples: np.ndarray) -> np.ndarray:
+    """Ten times as many distinct samples, by rotating each along its last axis."""
+    return np.concatenate([np.roll(samples, shift, -1) for shift in range(10)])
 
 
 def figures(score: dict[str, float]) -> Row:

@@ -35,8 +35,6 @@ from quantsat.solver.targets import Target
 from quantsat.solver.verify.reference import Reference
 from quantsat.solver.workers import Progress
 
-# Probes need samples that rounding was not fitted to, if the rest are enough to fit it to.
-_FEWEST_TO_SPARE_PROBES = 32
 # ONNX Runtime briefly holds up to 16 bytes for each weight that it unpacks.
 _MOST_UNPACKED_WEIGHTS = 1 << 27
 _RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
@@ -63,6 +61,8 @@ def analyse(
     cache: Path,
     progress: Progress,
 ) -> Analysis:
+    if not any(name.startswith("onnx.") for name in target.rule_for) and not target.folds_constants:
+        raise InputError(f"the target '{target.name}' has no rule for any ONNX op")
     progress("read", 0)
     module = source.prepared(target)
     patterns = Patterns(module, demands)
@@ -122,7 +122,7 @@ def _reference(
     if samples is None:
         return None, "there are no samples"
     if len(samples) == 1:
-        return None, "one sample leaves none to hold out"
+        return None, "one distinct sample leaves none to hold out"
     if any(_RANDOM.fullmatch(op.name) for op in module.walk()):
         return None, "the model draws random numbers, so no two runs agree"
     try:
@@ -168,8 +168,9 @@ def _calibrate(
     indices = reference.split.calibration
     exit = onnx.main_block(stream.module).last
     outputs = sum(math.prod(stream.shapes.get(value, ())) for value in exit.operands) if exit else 0
-    probed = indices[: probe_count(outputs, len(indices))]
-    fitted = indices[len(probed) :] if len(indices) >= _FEWEST_TO_SPARE_PROBES else indices
+    # On samples that rounding was fitted to, probes would find far too little noise.
+    probed = indices[: probe_count(outputs, max(len(indices) // 3, 1))]
+    fitted = indices[len(probed) :] or indices
     calibration = Calibration(stream, sorted(fitted), graph, constants, store, progress)
     return Measurements(
         stream, calibration, lambda types: Probes(stream, probed, reference.signals, types)

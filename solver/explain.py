@@ -12,7 +12,7 @@ from quantsat.solver.solve.planner import Plan
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 from quantsat.solver.verify.candidates import Candidate
 
-_FEW_HELD_OUT = 8
+_FEW_SAMPLES = 32
 
 
 def report_on(
@@ -37,8 +37,12 @@ def report_on(
         predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
         sqnr_db=sqnr_db,
         outputs=outputs,
-        calibration_samples=len(reference.split.calibration) if reference else 0,
-        held_out_samples=len(reference.split.held_out) if reference else 0,
+        calibration_samples=len(reference.split.calibration) * reference.samples.per_feed
+        if reference
+        else 0,
+        held_out_samples=len(reference.split.held_out) * reference.samples.per_feed
+        if reference
+        else 0,
         activation_bytes=round(plan.costs.memory),
         layers=layers,
         notes=_notes(analysis, goal, layers, sqnr_db),
@@ -51,9 +55,11 @@ def _notes(analysis: Analysis, goal: Goal, layers: list[Layer], sqnr_db: float |
             f"Only weights were quantized, and fidelity was not measured: {analysis.unmeasured}."
         ]
     notes = []
-    if len(analysis.reference.split.held_out) < _FEW_HELD_OUT:
+    if (
+        count := len(analysis.reference.samples) * analysis.reference.samples.per_feed
+    ) < _FEW_SAMPLES:
         notes.append(
-            f"Fidelity rests on few samples ({len(analysis.reference.samples)}). Give 32 or more."
+            f"Fidelity rests on only {count} distinct samples. Give {_FEW_SAMPLES} or more."
         )
     if not any(layer.kernel != FLOAT or layer.weights not in (None, FLOAT) for layer in layers):
         notes.append("Nothing was quantized. The report's layers say why.")

@@ -19,7 +19,7 @@ from quantsat.solver.calibrate.observe import (
 from quantsat.solver.calibrate.statistics import Channels, Extremes, Moments
 from quantsat.solver.calibrate.store import Arrays, Store
 from quantsat.solver.calibrate.weights import Constants, Weight
-from quantsat.solver.encode.grid import Range
+from quantsat.solver.encode.grid import UNBOUNDED, Range
 from quantsat.solver.encode.rounding import factorize
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import needs_range
@@ -47,7 +47,7 @@ class Calibration:
 
     def ranges(self) -> dict[Value, Range]:
         return {
-            value: Range(*found.tolist())
+            value: Range(*found.tolist()).cut(self._bounds(seen_as))
             for value, seen_as in self._ranged.items()
             if (found := self._statistics.get(f"range {seen_as.id}")) is not None
         }
@@ -84,6 +84,10 @@ class Calibration:
         return (
             user.result if is_clamp and not others and user.result in self._stream.shapes else value
         )
+
+    def _bounds(self, value: Value) -> Range:
+        """No headroom is needed past a Clip, and with none the rounding can stand in for it."""
+        return (value.producer and clamp_bounds(value.producer, self._stream.module)) or UNBOUNDED
 
     def _observe(self) -> Arrays:
         extremes = {value: Extremes() for value in self._ranged.values()}

@@ -43,11 +43,14 @@ class Samples(Sequence[Feed]):
         for feed in feeds:
             layouts = _layouts(feed)
             self._index.append((self._file.tell(), shared.setdefault(layouts, layouts)))
-            for name, array in feed.items():
-                digest.update(repr((name, array.shape, array.dtype.str)).encode())
-                digest.update(_bytes_of(array))
-                self._file.write(_bytes_of(array))
+            digest.update(_digest_of(feed))
+            self._file.writelines(map(_bytes_of, feed.values()))
         self.digest = digest.hexdigest()
+
+    @property
+    def per_feed(self) -> int:
+        """How many samples a feed holds: more than one if the model's batch size is fixed."""
+        return max((input.batch_size or 1 for input in self._inputs), default=1)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -85,12 +88,32 @@ def open_samples(path: Path, module: Module) -> Samples:
     """Read and check all samples in a file, a folder or a zip of a folder."""
     inputs = model_inputs(module)
     each = (sample for file in sample_files(path) for sample in _samples_in(file, inputs))
-    samples = Samples(_fill_batches(itertools.islice(each, MAX_SAMPLES), inputs), inputs)
+    samples = Samples(_fill_batches(_distinct(itertools.islice(each, MAX_SAMPLES)), inputs), inputs)
     if next(each, None):
         raise _too_many(path.name)
     if not samples:
-        raise InputError("there are no samples in .npz or .safetensors form here", path.name)
+        raise InputError(
+            "there are no samples: expected .npz or .safetensors arrays with a row or more",
+            path.name,
+        )
     return samples
+
+
+def _distinct(samples: Iterable[Feed]) -> Iterator[Feed]:
+    """A repeated sample could be both fitted to and held out, and so vouch for itself."""
+    seen: set[bytes] = set()
+    for sample in samples:
+        if (digest := _digest_of(sample)) not in seen:
+            seen.add(digest)
+            yield sample
+
+
+def _digest_of(feed: Feed) -> bytes:
+    digest = hashlib.sha256()
+    for name, array in feed.items():
+        digest.update(repr((name, array.shape, array.dtype.str)).encode())
+        digest.update(_bytes_of(array))
+    return digest.digest()
 
 
 def _too_many(place: str) -> LimitError:

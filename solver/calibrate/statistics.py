@@ -14,6 +14,8 @@ _NARROWEST_CUT = 0.25
 _CLIPPING_WEIGHT = 4.0
 # With this many bits, rounding is so fine that all that matters is not to clip unseen samples.
 _BITS_FOR_HEADROOM, _HEADROOM = 12, 2.0
+# The fewer elements were seen, the further other samples will go past their extremes.
+_HEADROOM_OF_ONE_ELEMENT = 12
 
 
 class Extremes:
@@ -48,7 +50,8 @@ class Extremes:
         rounding = self._count * ((cuts[0, :, None] + cuts[1]) / (2**bits - 1)) ** 2 / 12
         errors = rounding + _CLIPPING_WEIGHT * (below[:, None] + above)
         low, high = np.unravel_index(errors.argmin(), errors.shape)
-        return Range(-float(cuts[0, low]), float(cuts[1, high]))
+        unseen = min(1 + _HEADROOM_OF_ONE_ELEMENT / max(self._count, 1) ** 0.5, _HEADROOM)
+        return Range(-float(cuts[0, low]), float(cuts[1, high])).scaled(unseen)
 
 
 def _clipping(tail: Array, cuts: Array) -> Array:

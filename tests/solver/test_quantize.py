@@ -205,6 +205,33 @@ def test_few_samples_do_not_flatter_the_figure(tmp_path, count):
     assert job.sqnr() >= 20
 
 
+def test_repeated_samples_count_once(cnn):
+    np.savez(cnn.samples, x=np.tile(-cnn.unseen["x"][:4], (16, 1, 1, 1)))
+    report = cnn()
+    assert report.calibration_samples + report.held_out_samples == 4
+    assert "only 4 distinct samples" in report.notes[0]
+
+
+def test_a_small_tensor_s_range_leaves_room_for_unseen_samples(tmp_path):
+    def head(b):
+        b.output(
+            b.MatMul(
+                b.Relu(b.MatMul(b.input("n", 64, name="x"), b.matrix(64, 64))), b.matrix(64, 8)
+            )
+        )
+
+    job = Job(tmp_path, head)
+    np.savez(job.samples, x=-job.unseen["x"][:32])
+    job.unseen = {"x": np.random.default_rng(1).normal(size=(2000, 64)).astype(np.float32)}
+    job(target="litert-int8", min_sqnr=24)
+    assert job.sqnr() >= 27
+
+
+def test_a_target_for_ir_is_refused(cnn):
+    with pytest.raises(InputError, match="no rule for any ONNX op"):
+        cnn(target="fxpmath")
+
+
 def test_a_label_a_sample_cannot_vouch_for_fewer_bits(tmp_path):
     def labels(b):
         scores = b.MatMul(b.input("n", 96), b.matrix(96, 50))
@@ -231,8 +258,7 @@ def test_a_pin_names_ops_as_the_user_s_model_has_them(tmp_path):
         b.output(b.MatMul(b.Relu(x), b.matrix(96, 96)))
 
     job = Job(tmp_path, fused)
-    job(pin=["onnx.MatMul=float"])
-    assert job.sqnr() > 100
+    assert job(pin=["onnx.MatMul=float"]).sqnr_db > 100
     assert job(pin=["add*=float"]).layers[0].weights == "float"
 
 

@@ -193,9 +193,9 @@ def test_damaged_files_give_nothing_but_input_errors(tmp_path, model, npz):
 
 
 def test_memory_does_not_grow_with_the_samples(model, npz):
-    module, path = model(x=["n", 1 << 14]), npz(x=np.ones((256, 1 << 14), np.float32))
+    module, path = model(x=["n", 1 << 14]), npz(x=np.eye(256, 1 << 14, dtype=np.float32))
     tracemalloc.start()
-    assert sum(feed["x"].sum() for feed in open_samples(path, module)) == 256 << 14
+    assert sum(feed["x"].sum() for feed in open_samples(path, module)) == 256
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 10
