@@ -1248,8 +1248,10 @@ components:
           enum:
           - optimal
           - feasible
+          default: optimal
         gap:
           type: number
+          default: 0
           format: double
         types:
           items:
@@ -1258,15 +1260,24 @@ components:
         size_ratio:
           type: number
           description: The bytes of the constants, over what they were.
+          default: 1
           format: double
         speedup:
           type: number
           description: As the target's latency figures predict it.
+          default: 1
           format: double
         sqnr_db:
           type: number
           description: As estimated from the ranges.
+          default: 200.0
           format: double
+        activation_bytes:
+          anyOf:
+          - type: integer
+            format: int64
+          - type: 'null'
+          description: The most memory that live activations take at once.
         notes:
           items:
             type: string
@@ -1278,12 +1289,6 @@ components:
       type: object
       required:
       - target
-      - status
-      - gap
-      - types
-      - size_ratio
-      - speedup
-      - sqnr_db
     InferredType:
       properties:
         value:
@@ -2376,61 +2381,61 @@ components:
       scheme: bearer
   responses:
     Status401:
-      description: Unauthorized
+      description: A valid bearer token is needed.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status403:
-      description: Forbidden
+      description: A server without tokens answers neither web pages nor names other than localhost.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status408:
-      description: Request Timeout
+      description: The body stopped arriving.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status413:
-      description: Request Entity Too Large
+      description: The body is too large.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status422:
-      description: Unprocessable Entity
+      description: The input is wrong or past a limit, or the demands cannot be met.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status429:
-      description: Too Many Requests
+      description: Too much work is waiting. Try again after Retry-After.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status500:
-      description: Internal Server Error
+      description: A fault in the service.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status503:
-      description: Service Unavailable
+      description: The database, the blob store or the disk cannot take the work. Try again.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status404:
-      description: Not Found
+      description: There is no such blob or job.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status507:
-      description: Insufficient Storage
+      description: The server's disk is full.
       content:
         application/problem+json:
           schema:

@@ -1,7 +1,6 @@
 """What the route modules share."""
 
 from collections.abc import Callable, Coroutine
-from http import HTTPStatus
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -12,6 +11,19 @@ from quantsat.app.problems import ProblemDetails
 from quantsat.app.service import Service
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+_MEANINGS = {
+    401: "A valid bearer token is needed.",
+    403: "A server without tokens answers neither web pages nor names other than localhost.",
+    404: "There is no such blob or job.",
+    408: "The body stopped arriving.",
+    413: "The body is too large.",
+    422: "The input is wrong or past a limit, or the demands cannot be met.",
+    429: "Too much work is waiting. Try again after Retry-After.",
+    500: "A fault in the service.",
+    503: "The database, the blob store or the disk cannot take the work. Try again.",
+    507: "The server's disk is full.",
+}
 
 
 async def service_of(request: Request) -> Service:
@@ -25,8 +37,7 @@ TheService = Annotated[Service, Depends(service_of)]
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The errors that a route documents."""
     return {
-        status: {"model": ProblemDetails, "description": HTTPStatus(status).phrase}
-        for status in statuses
+        status: {"model": ProblemDetails, "description": _MEANINGS[status]} for status in statuses
     }
 
 

@@ -36,7 +36,9 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["cli", "http", "operations", "build-systems", "tutorial", "quantization"])
+@pytest.mark.parametrize(
+    "name", ["cli", "http", "operations", "build-systems", "tutorial", "quantization"]
+)
 def test_the_commands_run(name, project, server, monkeypatch):
     if name == "operations":
         monkeypatch.setenv("QUANTSAT_HOME", str(server.home))
