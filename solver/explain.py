@@ -19,9 +19,7 @@ def report_on(
     chosen: Candidate, analysis: Analysis, pricer: Pricer, goal: Goal, is_timed: bool
 ) -> QuantizationReport:
     plan, reference = chosen.plan, analysis.reference
-    outputs = [
-        Output(name=name, sqnr_db=decibels(each.measured)) for name, each in chosen.outputs.items()
-    ]
+    outputs = [Output(name=name, sqnr_db=decibels(each)) for name, each in chosen.outputs.items()]
     sqnr_db = min((output.sqnr_db for output in outputs), default=None)
     layers = _Explainer(analysis, pricer, plan).layers()
     return QuantizationReport(

@@ -64,9 +64,11 @@ def _tune_process(arguments: Sequence[str]) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     atexit.register(gc.freeze)  # or the cycle collector would scan everything once more at exit
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package
-    if "opt" in arguments[:1] and not {"-h", "--help"}.intersection(arguments):
+    if {"-h", "--help"}.intersection(arguments) or not arguments:
+        return
+    descriptions.wanted = arguments[0] in ("serve", "targets")  # They alone show a schema.
+    if arguments[0] in ("assign", "opt"):
         gc.disable()
-        descriptions.wanted = False
 
 
 def _choose(arguments: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ from quantsat.solver.calibrate.observe import Stream, watch_channels
 from quantsat.solver.calibrate.statistics import Channels
 from quantsat.solver.calibrate.store import Arrays, Store
 from quantsat.solver.calibrate.weights import Constants, Weight
-from quantsat.solver.encode.smoothing import input_error, smoothings
+from quantsat.solver.encode.smoothing import extents_of, input_error, smoothings
 from quantsat.solver.rewrite.nodes import set_constant
 from quantsat.solver.targets import Format
 
@@ -33,6 +33,7 @@ _BYTE = Format(bits=8)
 # How much of plain rounding's error in the weights is left once it is compensated.
 _LEFT_BY_COMPENSATION = 0.5
 _MOST_SAMPLES = 48
+_USUAL_CREST = 10
 
 
 @dataclass(frozen=True)
@@ -112,19 +113,30 @@ def _choose(stream: Stream, indices: Sequence[int], groups: list[_Group]) -> Arr
     chosen = {}
     for group in groups:
         readers = [_Reader(each, seen[_layer(each).input].arrays()) for each in group.readers]
-        overall = {
-            "low": np.min([reader.channels["low"] for reader in readers], axis=0),
-            "high": np.max([reader.channels["high"] for reader in readers], axis=0),
-        }
         if not np.isfinite([reader.channels["power"] for reader in readers]).all():
             continue
-        unchanged, *tried = smoothings(overall, np.max([each.extents for each in readers], axis=0))
+        inputs = np.max([_likely_extents(each.channels) for each in readers], axis=0)
+        unchanged, *tried = smoothings(inputs, np.max([each.extents for each in readers], axis=0))
         best = min(
             unchanged, *tried, key=lambda divisors: sum(each.noise(divisors) for each in readers)
         )
         if best is not unchanged:
             chosen[group.name] = best
     return chosen
+
+
+def _likely_extents(channels: Arrays) -> Array:
+    """A channel that is seldom active has not shown how large it gets, so it counts as larger.
+
+    How seldom shows in how far its peak is above its usual size.
+    """
+    extents, is_alive = extents_of(channels), channels["power"] > 0
+    if not is_alive.any():
+        return extents
+    crests = extents[is_alive] / np.sqrt(channels["power"][is_alive])
+    likely = np.full_like(extents, extents.max())
+    likely[is_alive] = extents[is_alive] * np.maximum(crests / _USUAL_CREST, 1) ** 2
+    return np.asarray(np.minimum(likely, extents.max()))
 
 
 class _Reader:

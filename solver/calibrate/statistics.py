@@ -15,7 +15,7 @@ _CLIPPING_WEIGHT = 4.0
 # With this many bits, rounding is so fine that all that matters is not to clip unseen samples.
 _BITS_FOR_HEADROOM, _HEADROOM = 12, 2.0
 # The fewer elements were seen, the further other samples will go past their extremes.
-_HEADROOM_OF_ONE_ELEMENT = 12
+_HEADROOM_OF_ONE_ELEMENT = 30
 
 
 class Extremes:
@@ -30,7 +30,9 @@ class Extremes:
         if not array.size:
             return
         flat = array.reshape(-1)
-        self._count += flat.size
+        self._count += int(
+            np.count_nonzero(flat != 0)
+        )  # Zeros, which a ReLU leaves most of, round exactly.
         self._extents = np.maximum(self._extents, [-flat.min(), flat.max()])
         below, above = self._extents * _NARROWEST_CUT
         for tail, cut, is_low in (self._tails[0], below, True), (self._tails[1], above, False):

@@ -13,7 +13,9 @@ from quantsat.solver.calibrate.store import Arrays
 
 _DAMPING = 0.01
 # Correlations that few rows show are partly chance, so they are trusted less.
-_DAMPING_PER_SCARCITY = 0.1
+_DAMPING_PER_SCARCITY = 0.3
+# An input that was all but silent in calibration may not always be, so errors are not heaped on it.
+_SILENT_POWER = 1.0
 _PANEL = 64
 
 
@@ -31,8 +33,7 @@ def factorize(moments: Arrays, *, centred: bool) -> Arrays:
         return {}
     size = powers.shape[1]
     damping = _DAMPING + _DAMPING_PER_SCARCITY * size / int(moments["rows"])
-    # An input that was silent in calibration may not always be.
-    floor = 1e-2 * (powers + 1e-4 * powers.mean()).mean(1, keepdims=True)
+    floor = _SILENT_POWER * (powers + 1e-4 * powers.mean()).mean(1, keepdims=True)
     # The strongest inputs come last, so they are rounded first, while the most others can help.
     order = np.argsort(powers, axis=1, kind="stable")
     lower = np.stack([each[at][:, at] for each, at in zip(matrices, order, strict=True)])

@@ -10,16 +10,22 @@ from quantsat.solver.encode.scales import rounded_up_to_bfloat16
 from quantsat.solver.targets import Format
 
 _STRENGTHS = (0.3, 0.5, 0.7, 0.85)
+_LEAST_EXTENT = 0.1  # Of the mean, so that no channel is scaled up without end.
 _CEILINGS = (0.5, 0.9, 0.98)
 # The largest of a block of ordinary inputs has about this many times their mean power.
 _PEAK_POWER = 6
 
 
-def smoothings(channels: Arrays, column_extents: Array) -> Iterator[Array]:
+def extents_of(channels: Arrays) -> Array:
+    return np.asarray(np.maximum(channels["high"], -channels["low"]))
+
+
+def smoothings(input_extents: Array, column_extents: Array) -> Iterator[Array]:
     """Divisors worth trying. No one strength suits every layer."""
-    inputs = np.maximum(channels["high"], -channels["low"])
-    inputs = np.maximum(inputs, 0.1 * inputs.mean() + 1e-30)
-    columns = np.maximum(column_extents, 0.1 * column_extents.mean() + 1e-30)
+    inputs, columns = (
+        np.maximum(extents, _LEAST_EXTENT * extents.mean() + 1e-30)
+        for extents in (input_extents, column_extents)
+    )
     tried = [inputs**strength / columns ** (1 - strength) for strength in _STRENGTHS]
     tried += [np.maximum(inputs, np.quantile(inputs, share)) ** 0.75 for share in _CEILINGS]
     for divisors in [np.ones_like(inputs), *tried]:

@@ -13,7 +13,7 @@ from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.store import Arrays
 from quantsat.solver.calibrate.weights import Weight
 from quantsat.solver.encode.encoder import Encoder
-from quantsat.solver.encode.smoothing import input_error, smoothings
+from quantsat.solver.encode.smoothing import extents_of, input_error, smoothings
 from quantsat.solver.encode.weights import Encoding, decode, estimate_error
 from quantsat.solver.price.probes import Probes
 from quantsat.solver.targets import Format
@@ -83,7 +83,7 @@ def choose_smoothing(
             for layer in layers
         )
 
-    best = min(smoothings(channels, extents), key=noise)
+    best = min(smoothings(extents_of(channels), extents), key=noise)
     return {"divisors": best} | {
         f"noise {name} {layer[0].value.id}": np.array(weight_noise(layer, format, best))
         for layer in layers

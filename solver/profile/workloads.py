@@ -140,17 +140,24 @@ def _transformer(width: int, tokens: int, blocks: int, *, spelled_out: bool) -> 
         net.then("Reshape", np.array([0, tokens, width // _HEAD_WIDTH, _HEAD_WIDTH]))
         return net.then("Transpose", perm=order)
 
-    def normalized(skipped: str) -> str:
-        summed, gain, shift = net.then("Add", skipped), 1 + net.weights(width), net.weights(width)
+    def normalize() -> None:
+        input, gain, shift = net.last, 1 + net.weights(width), net.weights(width)
         if not spelled_out:
-            return net.then("LayerNormalization", gain, shift)
-        centred = net.add("Sub", summed, net.then("ReduceMean", axes=[-1]))
+            net.then("LayerNormalization", gain, shift)
+            return
+        centred = net.add("Sub", input, net.then("ReduceMean", axes=[-1]))
         net.then("Pow", number(2))
         net.then("ReduceMean", axes=[-1])
         net.then("Add", number(1e-5))
         net.add("Div", centred, net.then("Sqrt"))
         net.then("Mul", gain)
-        return net.then("Add", shift)
+        net.then("Add", shift)
+
+    def normalized(skipped: str) -> str:
+        # With the sum first, ONNX Runtime would pick a slower fused op, as it seldom can in a real
+        # model, whose shapes it does not know.
+        normalize()
+        return net.then("Add", skipped)
 
     for _ in range(blocks):
         input = net.last

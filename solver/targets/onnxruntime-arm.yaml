@@ -62,4 +62,4 @@ rules:
 
 latency:
   convert:
-    s8: {call: 400, outputs: 0.12, image: 0.35}
+    s8: {call: 250, outputs: 0.11, image: 0.4}

@@ -83,46 +83,48 @@ rules:
 # Nanoseconds on one core of an AMD EPYC with AVX-512 VNNI. `quantsat profile` refits them.
 latency:
   onnx.Conv:
-    float: {call: 1500, macs: 0.008, depthwise_macs: 0.022, taps: 0.05, inputs: 0.05, outputs: 0.045, weights: 0.04}
-    static8: {call: 1000, macs: 0.0018, depthwise_macs: 0.011, taps: 0.9, patches: 0.008, outputs: 0.1, weights: 0.015}
+    float: {call: 1000, macs: 0.008, depthwise_macs: 0.02, taps: 0.04, inputs: 0.06, outputs: 0.037, weights: 0.04}
+    static8: {call: 400, macs: 0.0018, depthwise_macs: 0.013, taps: 0.65, patches: 0.004, outputs: 0.08, weights: 0.018}
   onnx.MatMul: &dense
-    float: {call: 500, macs: 0.01, weights: 0.05}
-    static8: {call: 1500, macs: 0.0027, outputs: 0.22, weights: 0.018}
-    dynamic8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
-    smoothed8: {call: 1000, macs: 0.0027, outputs: 0.1, weights: 0.018}
-    blocks8: {call: 1500, macs: 0.006, inputs: 0.5, weights: 0.015}
-    blocks4: {call: 1500, macs: 0.0077, inputs: 0.5, weights: 0.008}
+    float: {call: 300, macs: 0.0088, weights: 0.1}
+    static8: {call: 1000, macs: 0.0024, outputs: 0.1, weights: 0.022}
+    dynamic8: {call: 700, macs: 0.0024, outputs: 0.08, weights: 0.022}
+    smoothed8: {call: 700, macs: 0.0024, outputs: 0.08, weights: 0.022}
+    blocks8: {call: 1500, macs: 0.0053, inputs: 0.7, weights: 0.013}
+    blocks4: {call: 1500, macs: 0.0071, inputs: 0.7, weights: 0.007}
   onnx.Gemm: *dense
   onnx.Relu: &fused
     float: {}
     static8: {}
   onnx.Clip: *fused
   onnx.Add:
-    float: {call: 150, outputs: 0.04}
-    static8: {call: 700, outputs: 0.06}
+    float: {call: 100, outputs: 0.037}
+    static8: {call: 650, outputs: 0.04}
   onnx.Mul:
-    float: {call: 300, outputs: 0.09}
-    static8: {call: 700, outputs: 0.14}
+    float: {call: 200, outputs: 0.05}
+    static8: {call: 650, outputs: 0.12}
   onnx.Sub: &mostly_fused
-    float: {call: 100, outputs: 0.03}
+    float: {call: 90, outputs: 0.025}
   onnx.Div: *mostly_fused
   onnx.Pow: *mostly_fused
-  onnx.Erf: {float: {call: 600, outputs: 0.8}}
-  onnx.Softmax: {float: {call: 600, outputs: 0.6}}
-  onnx.HardSwish: {float: {call: 300, outputs: 0.1}}
-  onnx.LayerNormalization: {float: {call: 600, outputs: 0.4}}
-  onnx.ReduceMean: {float: {call: 400, inputs: 0.15}}
-  onnx.GlobalAveragePool: &pooling
-    float: {call: 600, inputs: 0.06}
-    static8: {call: 700, inputs: 0.1}
-  onnx.MaxPool: *pooling
+  onnx.Erf: {float: {call: 500, outputs: 0.2}}
+  onnx.Softmax: {float: {call: 500, outputs: 0.2}}
+  onnx.HardSwish: {float: {call: 250, outputs: 0.1}}
+  onnx.LayerNormalization: {float: {call: 500, outputs: 0.4}}
+  onnx.ReduceMean: {float: {call: 250, inputs: 0.1}}
+  onnx.GlobalAveragePool:
+    float: {call: 500, inputs: 0.02}
+    static8: {call: 650, inputs: 0.17}
+  onnx.MaxPool:
+    float: {call: 500, inputs: 0.035}
+    static8: {call: 650, inputs: 0.055}
   "*":
-    float: {call: 250, macs: 0.0085, outputs: 0.17}
-    static8: {call: 650, outputs: 0.1}
-    table: {call: 250, outputs: 0.17}
+    float: {call: 150, macs: 0.0078, outputs: 0.11}
+    static8: {call: 550, outputs: 0.09}
+    table: {call: 150, outputs: 0.11}
   convert:
-    u8: {call: 400, outputs: 0.12, image: 0.35}
-    u8-dynamic: {call: 600, outputs: 0.15}
-    u8-smoothed: {call: 1100, outputs: 0.25}
+    u8: {call: 250, outputs: 0.11, image: 0.4}
+    u8-dynamic: {call: 500, outputs: 0.1}
+    u8-smoothed: {call: 900, outputs: 0.18}
     s8-dynamic-blocks: {}
-    float: {call: 400, outputs: 0.06, image: 0.15}
+    float: {call: 250, outputs: 0.04, image: 0.08}

@@ -16,7 +16,6 @@ from quantsat.solver.profile.file import SavedProfile
 from quantsat.solver.runtime import RunError, Session, UnknownOpError, time_ratio
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Plan
-from quantsat.solver.verify.fidelity import Noise
 
 # A model that computes just as the float one does can only time differently by chance.
 _TIMING_CHANCE = 0.05
@@ -28,7 +27,8 @@ class Candidate:
     path: Path
     costs: Costs
     """Measured where they can be, and else as predicted. Noise is at its upper bound."""
-    outputs: Mapping[str, Noise]
+    outputs: Mapping[str, float]
+    """The noise of each output on the held-out samples."""
 
 
 class Verifier:
@@ -56,8 +56,8 @@ class Verifier:
         if (reference := self._analysis.reference) is None:
             self._check_that_it_loads(path)
             return Candidate(plan, path, costs, {})
-        outputs = reference.noise_of(Session(path), bounded="noise" in self._goal.limits)
-        costs = costs._replace(noise=max(noise.upper_bound for noise in outputs.values()))
+        outputs, bound = reference.noise_of(Session(path), bounded="noise" in self._goal.limits)
+        costs = costs._replace(noise=bound)
         if self._profile:
             costs = costs._replace(latency=self._latency(plan, path, self._profile))
         return Candidate(plan, path, costs, outputs)

@@ -17,7 +17,7 @@ BROKEN = 1e6
 # a mix with more of them multiplies it: up to tenfold between training and unseen sentences.
 _STANDARD_ERRORS = 2.0
 _MARGIN_PER_SQUARED_VARIANCE = 0.15
-_LEAST_MARGIN, _MOST_MARGIN = 0.08, 9.0
+_LEAST_MARGIN, _MOST_MARGIN = 0.15, 9.0
 
 Feed = Mapping[str, Array]
 
@@ -78,26 +78,28 @@ class Noise:
     """One output's error over its signal."""
 
     measured: float
-    upper_bound: float
-    """What it may be on other samples of the same kind."""
+    chance: float = 0
+    """The share by which it may be larger on other samples of the same mix."""
     variance: float = 0
     """How unevenly the samples share it: the variance of their errors over the mean's square."""
+
+    @property
+    def upper_bound(self) -> float:
+        """What it may be on other samples of the same kind."""
+        margin = _LEAST_MARGIN + self.chance + _MARGIN_PER_SQUARED_VARIANCE * self.variance**2
+        return self.measured * (1 + min(margin, _MOST_MARGIN))
 
     @classmethod
     def of(cls, errors: Array, signal_power: float) -> "Noise":
         summed, counts = errors
         if not summed.any():
-            return cls(0, 0)
+            return cls(0)
         measured = float(summed.sum() / counts.sum() / signal_power)
         if not measured < BROKEN:
-            return cls(BROKEN, BROKEN)
+            return cls(BROKEN)
         deviations = summed / summed.mean() - counts / counts.mean()
         variance = float(deviations.var(ddof=1)) if len(summed) > 1 else 0.25
-        chance = _STANDARD_ERRORS * (variance / len(summed)) ** 0.5
-        margin = min(
-            _LEAST_MARGIN + chance + _MARGIN_PER_SQUARED_VARIANCE * variance**2, _MOST_MARGIN
-        )
-        return cls(measured, measured * (1 + margin), variance)
+        return cls(measured, _STANDARD_ERRORS * (variance / len(summed)) ** 0.5, variance)
 
 
 def _by_sample(array: Array, feed: Feed) -> Array:

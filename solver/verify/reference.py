@@ -61,20 +61,21 @@ class Reference:
             )
         return None
 
-    def noise_of(self, candidate: Session, *, bounded: bool) -> dict[str, Noise]:
-        """Each output's noise on the held-out samples.
+    def noise_of(self, candidate: Session, *, bounded: bool) -> tuple[dict[str, float], float]:
+        """Each output's noise on the held-out samples, and an upper bound for the worst one's.
 
-        Where a few samples carry most of it, those are too few to give a `bounded` figure, and the
-        calibration samples are searched for worse ones.
+        Where a few samples carry most of it, those are too few to give a well `bounded` figure, so
+        how uneven it is gets judged on the calibration samples as well.
         """
         errors = self._errors(candidate, self.split.held_out)
-        noises = self._noises(errors)
-        if bounded and any(noise.variance > _UNEVEN for noise in noises.values()):
+        held_out = self._noises(errors)
+        judged = list(held_out.values())
+        if bounded and any(noise.variance > _UNEVEN for noise in judged):
             errors += self._errors(candidate, self.split.calibration[:_MOST_HELD_OUT])
-            for name, overall in self._noises(errors).items():
-                bound = max(noises[name].upper_bound, overall.upper_bound)
-                noises[name] = replace(noises[name], upper_bound=bound)
-        return noises
+            judged = [replace(noise, variance=0) for noise in judged]
+            judged += self._noises(errors).values()
+        measured = {name: noise.measured for name, noise in held_out.items()}
+        return measured, max(noise.upper_bound for noise in judged)
 
     def _noises(self, errors: list[Arrays]) -> dict[str, Noise]:
         return {
