@@ -15,7 +15,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -172,9 +173,8 @@ class Bench:
         yield "Model", "Input", "Seconds", "Peak MiB", "Ratio"
         for name in "mobilenetv2", "minilm":
             usual = self.quantsat(self.models / name, home="-memory")
-            arrays = np.load(self.models / name / "calibration.npz")
             more = self.scratch / "more.npz"
-            np.savez(more, **{key: tenfold(arrays[key]) for key in arrays})
+            apart(write_tenfold, self.models / name / "calibration.npz", more)
             large = self.quantsat(self.models / name, samples=more, home="-memory")
             yield name, "its samples", f"{usual.seconds:.1f}", usual.peak_mib, ""
             yield (
@@ -184,7 +184,7 @@ class Bench:
                 large.peak_mib,
                 f"{large.peak_mib / usual.peak_mib:.2f}x",
             )
-        mib = write_large_model(folder := self.scratch / "large") >> 20
+        mib = apart(write_large_model, folder := self.scratch / "large") >> 20
         run = self.quantsat(folder, home="-memory")
         yield (
             "perceptron",
@@ -208,9 +208,19 @@ class Bench:
             )
 
 
-def tenfold(samples: np.ndarray) -> np.ndarray:
+def apart(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call in another process. This one must stay small: its children inherit its peak memory."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def write_tenfold(source: Path, path: Path) -> None:
     """Ten times as many distinct samples, by rotating each along its last axis."""
-    return np.concatenate([np.roll(samples, shift, -1) for shift in range(10)])
+    rotated = {
+        name: np.concatenate([np.roll(samples, shift, -1) for shift in range(10)])
+        for name, samples in np.load(source).items()
+    }
+    np.savez(path, **rotated)
 
 
 def figures(score: dict[str, float]) -> Row:

@@ -26,8 +26,8 @@ from quantsat.solver.graph.legality import OnnxObjections, can_store
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import propagate, rule_out
 from quantsat.solver.options import Demands
-from quantsat.solver.price.footprint import SAFE_BITS, OnnxEvidence
-from quantsat.solver.price.measured import MeasuredNoise, Measurements
+from quantsat.solver.price.measured import SAFE_BITS, MeasuredEvidence
+from quantsat.solver.price.noise import MeasuredNoise, Measurements
 from quantsat.solver.price.probes import Probes, probe_count
 from quantsat.solver.rewrite.export import Exporter
 from quantsat.solver.solve.patterns import Patterns
@@ -46,7 +46,7 @@ class Analysis:
     module: Module
     graph: ConstraintGraph
     patterns: Patterns
-    evidence: OnnxEvidence
+    evidence: MeasuredEvidence
     exporter: Exporter
     reference: Reference | None
     """None if fidelity cannot be measured, which `unmeasured` then explains."""
@@ -109,7 +109,7 @@ def analyse(
         module,
         graph,
         patterns,
-        OnnxEvidence(module, graph, constants, shapes, noise, source.bytes),
+        MeasuredEvidence(module, graph, constants, shapes, noise, source.bytes),
         Exporter(module, graph, constants, encoder, noise.smoothing),
         reference,
         unmeasured,

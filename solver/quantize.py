@@ -15,6 +15,7 @@ from quantsat.solver.calibrate.source import Source
 from quantsat.solver.calibrate.store import digest_of
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.explain import report_on
+from quantsat.solver.fidelity import BROKEN
 from quantsat.solver.graph.export import describe
 from quantsat.solver.graph.kernels import reads_weights_only
 from quantsat.solver.graph.propagate import rule_out
@@ -35,7 +36,6 @@ from quantsat.solver.solve.goal import (
 from quantsat.solver.solve.planner import Plan, Planner
 from quantsat.solver.targets import load_target
 from quantsat.solver.verify.candidates import Candidate, Verifier
-from quantsat.solver.verify.fidelity import BROKEN
 from quantsat.solver.verify.search import Search
 from quantsat.solver.workers import Progress
 

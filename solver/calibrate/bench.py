@@ -20,18 +20,6 @@ class Rounding(NamedTuple):
     """Those that get the rounded tensor."""
 
 
-def copy_of(module: Module) -> tuple[Module, dict[Operation, Operation], dict[Value, Value]]:
-    """A clone, with the copy of each op and value."""
-    clone = onnx.clone(module)
-    ops = dict(zip(module.walk(), clone.walk(), strict=True))
-    values = dict(
-        zip(onnx.main_block(module).arguments, onnx.main_block(clone).arguments, strict=True)
-    )
-    for op, copy in ops.items():
-        values.update(zip(op.results, copy.results, strict=True))
-    return clone, ops, values
-
-
 class Bench:
     """One session serves every experiment, since loading a model costs more than running it.
 
@@ -45,7 +33,7 @@ class Bench:
         watched: Iterable[Value] = (),
         rounded: Mapping[Value, Rounding] | None = None,
     ) -> None:
-        self._module, ops, copies = copy_of(module)
+        self._module, ops, copies = onnx.mapped_clone(module)
         self._outputs = onnx.output_names(module)
         self._inputs: dict[Value, str] = {}
         self._switches: dict[Value, str] = {}

@@ -8,7 +8,7 @@ import numpy as np
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
-from quantsat.solver.calibrate.layers import Layer
+from quantsat.solver.calibrate.layers import Layer, clamp_bounds
 from quantsat.solver.calibrate.observe import (
     Stream,
     new_moments,
@@ -23,7 +23,6 @@ from quantsat.solver.encode.grid import UNBOUNDED, Range
 from quantsat.solver.encode.rounding import factorize
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import needs_range
-from quantsat.solver.rewrite.lower import clamp_bounds
 from quantsat.solver.targets import Format
 from quantsat.solver.workers import Progress, in_parallel, reporting
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from quantsat.ir.attributes import as_float, as_int, as_ints, as_string
-from quantsat.ir.core import CONSTANTS, Operation, Value
+from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import ShapedType
+from quantsat.solver.encode.grid import Range
 
 CONV, GEMM, MATMUL, GATHER = "onnx.Conv", "onnx.Gemm", "onnx.MatMul", "onnx.Gather"
 _WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "group", "pads", "strides")
@@ -101,6 +102,20 @@ def constant_shape(value: Value | None) -> tuple[int, ...] | None:
     if value and value.producer and value.producer.name in CONSTANTS:
         return value.type.static_shape if isinstance(value.type, ShapedType) else None
     return None
+
+
+def clamp_bounds(op: Operation, module: Module) -> Range | None:
+    """The bounds of a Relu, or of a Clip whose bounds are constant."""
+    if op.name != "onnx.Clip":
+        return Range(0, math.inf) if op.name == "onnx.Relu" else None
+    bounds = []
+    for position, default in (1, -math.inf), (2, math.inf):
+        operand = onnx.operand(op, position)
+        bound = onnx.known_value(operand, module) if operand else np.array(default)
+        if bound is None or bound.size != 1:
+            return None
+        bounds.append(float(bound.item()))
+    return Range(*bounds)
 
 
 def _own_bias(op: Operation, channels: int) -> Value | None:

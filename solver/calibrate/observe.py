@@ -17,8 +17,8 @@ from quantsat.solver.calibrate.layers import CONV, Layer
 from quantsat.solver.calibrate.samples import Feed, Samples
 from quantsat.solver.calibrate.statistics import Channels, Extremes, Moments
 from quantsat.solver.calibrate.store import Arrays
+from quantsat.solver.fidelity import unpadded
 from quantsat.solver.price.latency import Shape
-from quantsat.solver.verify.fidelity import unpadded
 from quantsat.solver.workers import in_parallel
 
 _MOST_WATCHED_BYTES = 1 << 26

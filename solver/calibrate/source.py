@@ -13,11 +13,11 @@ import numpy as np
 from quantsat.ir.attributes import as_ints, int_attribute
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats import onnx
+from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.naming import name_values
 from quantsat.solver.aliases import add_aliases
 from quantsat.solver.calibrate.layers import MATMUL, constant_shape
 from quantsat.solver.prepare import prepare
-from quantsat.solver.rewrite.nodes import NodeBuilder
 from quantsat.solver.runtime import Session
 from quantsat.solver.targets import Target
 

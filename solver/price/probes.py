@@ -9,8 +9,8 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.bench import Bench, Rounding
 from quantsat.solver.calibrate.observe import Stream
+from quantsat.solver.fidelity import BROKEN, Noise, comparable, sample_errors
 from quantsat.solver.runtime import RunError
-from quantsat.solver.verify.fidelity import BROKEN, Noise, comparable, sample_errors
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16
 

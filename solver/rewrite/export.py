@@ -7,9 +7,9 @@ import numpy as np
 
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
+from quantsat.ir.formats.onnx.nodes import NodeBuilder, set_constant
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
-from quantsat.solver.calibrate.bench import copy_of
 from quantsat.solver.calibrate.weights import Constants, Weight
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import Types, assign_types, grid_of
@@ -19,7 +19,6 @@ from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks
 from quantsat.solver.rewrite.casts import apply_types, retypings
 from quantsat.solver.rewrite.finish import fold_constants
 from quantsat.solver.rewrite.lower import lower
-from quantsat.solver.rewrite.nodes import NodeBuilder, set_constant
 from quantsat.solver.rewrite.storage import short_floats
 from quantsat.solver.targets import Format
 from quantsat.solver.workers import in_parallel
@@ -49,7 +48,7 @@ class Exporter:
         self._encoder, self._smoothing = encoder, smoothing
 
     def export(self, picks: Picks) -> Module:
-        module, ops, values = copy_of(self._module)
+        module, ops, values = onnx.mapped_clone(self._module)
         nodes = NodeBuilder(module)
         given: Types = {}
         integers: dict[tuple[Value, QuantizedType], Array] = {}

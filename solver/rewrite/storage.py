@@ -9,9 +9,9 @@ import numpy as np
 
 from quantsat.ir.attributes import string_attribute
 from quantsat.ir.core import Value
+from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.tensors import Array, numpy_dtype
 from quantsat.ir.types import QuantizedType
-from quantsat.solver.rewrite.nodes import NodeBuilder
 
 _PLANE_WIDTHS = (4, 2, 1)
 _FEWEST_SHORT_SCALES = 24

@@ -10,8 +10,8 @@ from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.samples import Feed, Samples
 from quantsat.solver.calibrate.source import Source
 from quantsat.solver.calibrate.store import Arrays, Store
+from quantsat.solver.fidelity import Noise, comparable, sample_errors, signal_powers
 from quantsat.solver.runtime import RunError, Session
-from quantsat.solver.verify.fidelity import Noise, comparable, sample_errors, signal_powers
 from quantsat.solver.workers import in_parallel
 
 _HELD_OUT_SHARE = 4

@@ -15,6 +15,7 @@ from quantsat.ir.formats.onnx.model import (
     clone,
     input_names,
     main_block,
+    mapped_clone,
     opset,
     output_names,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "input_names",
     "known_value",
     "main_block",
+    "mapped_clone",
     "model_files",
     "operand",
     "opset",

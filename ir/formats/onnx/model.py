@@ -177,3 +177,13 @@ def clone(module: Module) -> Module:
         )
 
     return Module(copy_block(module.body), dict(module.resources))
+
+
+def mapped_clone(module: Module) -> tuple[Module, dict[Operation, Operation], dict[Value, Value]]:
+    """A clone, with the copy of each op and value."""
+    cloned = clone(module)
+    ops = dict(zip(module.walk(), cloned.walk(), strict=True))
+    values = dict(zip(main_block(module).arguments, main_block(cloned).arguments, strict=True))
+    for op, copy in ops.items():
+        values.update(zip(op.results, copy.results, strict=True))
+    return cloned, ops, values

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from quantsat.ir.formats import onnx
-from quantsat.solver.rewrite.nodes import NodeBuilder
+from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.solver.rewrite.storage import packed
 from tests.onnx_models import Builder, session
 

@@ -7,9 +7,9 @@ from numpy.typing import DTypeLike
 
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation, Value
-from quantsat.ir.formats import onnx
-from quantsat.ir.formats.onnx.building import tensor_attribute
-from quantsat.ir.formats.onnx.types import UNKNOWN
+from quantsat.ir.formats.onnx.building import constant, tensor_attribute
+from quantsat.ir.formats.onnx.model import main_block
+from quantsat.ir.formats.onnx.types import UNKNOWN, data_type
 from quantsat.ir.tensors import Array, type_of
 
 _LARGEST_SHARED_BYTES = 64
@@ -47,7 +47,7 @@ class NodeBuilder:
 
     def cast(self, value: Operand, dtype: DTypeLike) -> Value:
         element = type_of(np.empty(0, dtype)).element
-        return self.add("Cast", value, to=int_attribute(onnx.data_type(element)))
+        return self.add("Cast", value, to=int_attribute(data_type(element)))
 
     def constant(self, array: Array) -> Value:
         """Small constants go to the top of the model, where all who need one can share it."""
@@ -55,9 +55,9 @@ class NodeBuilder:
             return self.own_constant(array)
         key = (array.dtype, array.shape, array.tobytes())
         if key not in self._shared:
-            op = onnx.constant(self._module, array)
-            self._shared[key] = onnx.main_block(self._module).prepend(op).result
+            op = constant(self._module, array)
+            self._shared[key] = main_block(self._module).prepend(op).result
         return self._shared[key]
 
     def own_constant(self, array: Array) -> Value:
-        return self._next.insert_before(onnx.constant(self._module, array)).result
+        return self._next.insert_before(constant(self._module, array)).result
