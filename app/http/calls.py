@@ -185,5 +185,9 @@ CALLS = {
 def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: Progress) -> bytes:
     gc.disable()  # for good: the child collects after each answer has gone out
     call = CALLS[name]
-    data = call.run(parse_json(call.request, body), _Session(settings, scratch))
+    request = parse_json(call.request, body)
+    data = call.run(request, _Session(settings, scratch))
+    # A cycle leaves these to that collection too. Freeing them now would delay the answer by 5%.
+    garbage: list[object] = [request, data]
+    garbage.append(garbage)
     return to_json(data, inf_nan_mode="null")
