@@ -63,6 +63,8 @@ def can_feed(graph: ConstraintGraph, stored: str, anchor: Anchor, kernel: Kernel
         return False
     if wanted != FLOAT:
         return graph.target.folds_constants and formats[stored].fits_in(formats[wanted])
+    if formats[stored].weights and not graph.target.folds_constants:
+        return False  # They would be dequantized at every inference.
     assert anchor.site is not None
     # Expanding at load is pointless where a kernel reads the same integers into float results.
     return not formats[stored].is_derived and not any(

@@ -227,6 +227,13 @@ def test_a_small_tensor_s_range_leaves_room_for_unseen_samples(tmp_path):
     assert job.sqnr() >= 27
 
 
+def test_a_runtime_that_folds_no_constants_gets_float_weights_for_float_ops(cnn):
+    target = cnn.folder / "target.yaml"
+    target.write_text("{name: plain, extends: litert-int8, float_ops: allowed}")
+    layers = [each for each in cnn(target=str(target), min_sqnr=35).layers if each.op == "Conv"]
+    assert {each.weights for each in layers if each.kernel == "float"} == {"float"}
+
+
 def test_a_target_for_ir_is_refused(cnn):
     with pytest.raises(InputError, match="no rule for any ONNX op"):
         cnn(target="fxpmath")
