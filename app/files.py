@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from quantsat.ir.core import Module
+from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import InputError
 
 STREAM = Path("-")
@@ -110,17 +111,12 @@ def write_bytes(path: Path, data: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` only once it is whole."""
+    """A draft of a user's output, which may be a link, a pipe or a device."""
     if path.exists() and not path.is_file():  # a pipe or device, such as /dev/stdout
         yield path
         return
-    path = path.resolve()
-    draft = path.with_name(f".quantsat-{os.urandom(8).hex()}.part")
-    try:
+    with drafted(path.resolve()) as draft:
         yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
-from uuid import uuid4
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from quantsat import ir, solver
+from quantsat.ir.drafts import drafted
 from quantsat.ir.tensors import Array
 
 Arrays = dict[str, Array]
@@ -49,14 +49,12 @@ class Store:
 
     def put(self, name: str, arrays: Arrays) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        draft = self._folder / f"{uuid4().hex}.part"
+        contiguous = {key: np.require(array, None, "C") for key, array in arrays.items()}
         try:
-            save_file({key: np.require(array, None, "C") for key, array in arrays.items()}, draft)
-            draft.replace(self._path(name))
+            with drafted(self._path(name)) as draft:
+                save_file(contiguous, draft)
         except SafetensorError as error:
             raise OSError(f"cannot write to the cache in {self._folder}: {error}") from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{digest_of(name)[:24]}.safetensors"

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
-from uuid import uuid4
 
 from pydantic import Field, PositiveFloat, ValidationError
 
+from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import InputError
 from quantsat.ir.passes.contract import Options
 from quantsat.ir.validation import explain
@@ -31,12 +31,8 @@ def is_timed_here(target: Target) -> bool:
 
 
 def save(profile: Profile, path: Path) -> None:
-    draft = path.with_name(f".{uuid4().hex}.partial")
-    try:
+    with drafted(path) as draft:
         draft.write_text(profile.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class SavedProfile:

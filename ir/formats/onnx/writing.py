@@ -1,11 +1,12 @@
 """Writing a module as ONNX, with each weight copied once, straight to its destination."""
 
-import secrets
+from contextlib import ExitStack
 from pathlib import Path
 
 from onnx import ModelProto, checker
 
 from quantsat.ir.core import Module
+from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import LimitError
 from quantsat.ir.formats.onnx.exporter import Skeleton
 from quantsat.ir.formats.onnx.tensors import is_external, location_of, tensors_in
@@ -53,13 +54,8 @@ def _lay_out(skeleton: Skeleton, file_name: str) -> Chunks:
 
 
 def _write_together(files: dict[Path, Chunks]) -> None:
-    drafts = {path: path.with_name(f".{secrets.token_hex(8)}.partial") for path in files}
-    try:
-        for path, chunks in files.items():
-            with drafts[path].open("wb") as file:
+    """None takes its place until all are whole, and then they do in order."""
+    with ExitStack() as drafts:
+        for path, chunks in reversed(files.items()):
+            with drafts.enter_context(drafted(path)).open("wb") as file:
                 file.writelines(chunks)
-        for path, draft in drafts.items():
-            draft.replace(path)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
