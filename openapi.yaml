@@ -871,21 +871,6 @@ components:
       required:
       - digest
       - size
-    BlockJson:
-      properties:
-        label:
-          type: string
-        arguments:
-          items:
-            $ref: '#/components/schemas/ValueJson'
-          type: array
-        ops:
-          items:
-            $ref: '#/components/schemas/OperationJson'
-          type: array
-      additionalProperties: false
-      type: object
-      description: Ops that run in order. Only a block that is branched to needs a label.
     Choice:
       properties:
         name:
@@ -915,18 +900,14 @@ components:
           type: array
           description: 'A region that holds one of these is left alone: a library kernel may replace it
             whole.'
-          default:
-          - stablehlo.dot
-          - stablehlo.dot_general
-          - stablehlo.convolution
       additionalProperties: false
       type: object
     ConstantsReport:
       properties:
         changed:
           type: boolean
-          description: Whether the module differs from the one that came in.
           default: false
+          description: Whether the module differs from the one that came in.
         skipped:
           items:
             $ref: '#/components/schemas/Skipped'
@@ -1031,8 +1012,8 @@ components:
       properties:
         changed:
           type: boolean
-          description: Whether the module differs from the one that came in.
           default: false
+          description: Whether the module differs from the one that came in.
         skipped:
           items:
             $ref: '#/components/schemas/Skipped'
@@ -1071,8 +1052,8 @@ components:
       properties:
         changed:
           type: boolean
-          description: Whether the module differs from the one that came in.
           default: false
+          description: Whether the module differs from the one that came in.
         skipped:
           items:
             $ref: '#/components/schemas/Skipped'
@@ -1176,8 +1157,8 @@ components:
           type: number
           maximum: 3600.0
           minimum: 0.001
-          description: The solver's limit for each solve, in deterministic units of roughly a second.
           default: 60
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
           format: double
         statistics:
           additionalProperties:
@@ -1234,8 +1215,8 @@ components:
       properties:
         changed:
           type: boolean
-          description: Whether the module differs from the one that came in.
           default: false
+          description: Whether the module differs from the one that came in.
         skipped:
           items:
             $ref: '#/components/schemas/Skipped'
@@ -1452,8 +1433,8 @@ components:
       properties:
         changed:
           type: boolean
-          description: Whether the module differs from the one that came in.
           default: false
+          description: Whether the module differs from the one that came in.
         skipped:
           items:
             $ref: '#/components/schemas/Skipped'
@@ -1496,22 +1477,6 @@ components:
       type: object
       required:
       - module
-    ModuleJson:
-      properties:
-        version:
-          type: integer
-          format: int64
-        ops:
-          items:
-            $ref: '#/components/schemas/OperationJson'
-          type: array
-        resources:
-          additionalProperties:
-            $ref: '#/components/schemas/ResourceJson'
-          type: object
-      additionalProperties: false
-      type: object
-      description: 'A program, laid out like MLIR''s generic form. `version` is that of the format: 1.'
     OperandRead:
       properties:
         value:
@@ -1522,42 +1487,6 @@ components:
       required:
       - value
       - read
-    OperationJson:
-      properties:
-        name:
-          type: string
-          minLength: 1
-        operands:
-          items:
-            type: string
-          type: array
-        results:
-          items:
-            $ref: '#/components/schemas/ValueJson'
-          type: array
-        successors:
-          items:
-            type: string
-          type: array
-        properties:
-          additionalProperties:
-            type: string
-          type: object
-        attributes:
-          additionalProperties:
-            type: string
-          type: object
-        regions:
-          items:
-            $ref: '#/components/schemas/RegionJson'
-          type: array
-        location:
-          type: string
-      additionalProperties: false
-      type: object
-      required:
-      - name
-      description: An op. Operands are value ids, successors are block labels, attributes are MLIR text.
     Option:
       properties:
         costs:
@@ -2020,8 +1949,8 @@ components:
           type: number
           maximum: 3600.0
           minimum: 0.001
-          description: The solver's limit for each solve, in deterministic units of roughly a second.
           default: 60
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
           format: double
         profile:
           anyOf:
@@ -2056,15 +1985,6 @@ components:
       - map
       - domain
       description: A map, with the work items that it applies to.
-    RegionJson:
-      properties:
-        blocks:
-          items:
-            $ref: '#/components/schemas/BlockJson'
-          type: array
-      additionalProperties: false
-      type: object
-      description: Blocks that belong to one op. The first is the entry.
     RematerializeConstantsRequest:
       properties:
         module:
@@ -2085,22 +2005,6 @@ components:
       required:
       - module
       - report
-    ResourceJson:
-      properties:
-        data:
-          type: string
-        blob:
-          type: string
-          pattern: ^[0-9a-f]{64}$
-        alignment:
-          type: integer
-          maximum: 2147483648.0
-          minimum: 1.0
-          format: int64
-      additionalProperties: false
-      type: object
-      description: 'The bytes of a `dense_resource`: base64 in `data`, or a blob''s SHA-256 digest in
-        `blob`.'
     Restriction:
       properties:
         name:
@@ -2158,13 +2062,11 @@ components:
       properties:
         changed:
           type: boolean
-          description: Whether the module differs from the one that came in.
           default: false
         skipped:
           items:
             $ref: '#/components/schemas/Skipped'
           type: array
-          description: What was left alone, and why.
       additionalProperties: true
       type: object
       description: The report that the pass's own route gives.
@@ -2332,21 +2234,6 @@ components:
       type: object
       required:
       - report
-    ValueJson:
-      properties:
-        id:
-          type: string
-          minLength: 1
-        type:
-          type: string
-        location:
-          type: string
-      additionalProperties: false
-      type: object
-      required:
-      - id
-      - type
-      description: 'A result or block argument: an id that is unique in its function, and an MLIR type.'
     ValueMaps:
       properties:
         function:
@@ -2375,6 +2262,132 @@ components:
       - maps
       - reads
       - offsets
+    ModuleJson:
+      description: 'A program, laid out like MLIR''s generic form. `version` is that of the format: 1.'
+      type: object
+      properties:
+        version:
+          type: integer
+          format: int64
+        ops:
+          type: array
+          items:
+            $ref: '#/components/schemas/OperationJson'
+        resources:
+          type: object
+          additionalProperties:
+            $ref: '#/components/schemas/ResourceJson'
+          default: {}
+      required: []
+      additionalProperties: false
+    OperationJson:
+      description: An op. Operands are value ids, successors are block labels, attributes are MLIR text.
+      type: object
+      properties:
+        name:
+          type: string
+          minLength: 1
+        operands:
+          type: array
+          items:
+            type: string
+          default: []
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/ValueJson'
+          default: []
+        successors:
+          type: array
+          items:
+            type: string
+          default: []
+        properties:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+        attributes:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+        regions:
+          type: array
+          items:
+            $ref: '#/components/schemas/RegionJson'
+          default: []
+        location:
+          type: string
+          default: ''
+      required:
+      - name
+      additionalProperties: false
+    ValueJson:
+      description: 'A result or block argument: an id that is unique in its function, and an MLIR type.'
+      type: object
+      properties:
+        id:
+          type: string
+          minLength: 1
+        type:
+          type: string
+        location:
+          type: string
+          default: ''
+      required:
+      - id
+      - type
+      additionalProperties: false
+    RegionJson:
+      description: Blocks that belong to one op. The first is the entry.
+      type: object
+      properties:
+        blocks:
+          type: array
+          items:
+            $ref: '#/components/schemas/BlockJson'
+          default: []
+      required: []
+      additionalProperties: false
+    BlockJson:
+      description: Ops that run in order. Only a block that is branched to needs a label.
+      type: object
+      properties:
+        label:
+          type: string
+          default: ''
+        arguments:
+          type: array
+          items:
+            $ref: '#/components/schemas/ValueJson'
+          default: []
+        ops:
+          type: array
+          items:
+            $ref: '#/components/schemas/OperationJson'
+          default: []
+      required: []
+      additionalProperties: false
+    ResourceJson:
+      description: 'The bytes of a `dense_resource`: base64 in `data`, or a blob''s SHA-256 digest in
+        `blob`.'
+      type: object
+      properties:
+        data:
+          type: string
+        blob:
+          type: string
+          maxLength: 64
+          pattern: ^[0-9a-f]{64}$
+        alignment:
+          type: integer
+          minimum: 1
+          maximum: 2147483648
+          default: 1
+          format: int64
+      required: []
+      additionalProperties: false
   securitySchemes:
     bearer:
       type: http

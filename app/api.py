@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quantsat.app import files
-from quantsat.app.inputs import validate
-from quantsat.app.passes import Step, run_steps
+from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.core import Module
 
 if TYPE_CHECKING:
@@ -102,6 +101,7 @@ def tradeoff(
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
     """Solve a cost table, in the form that POST /v1/assignments takes."""
+    from quantsat.app.inputs import validate
     from quantsat.solver.assignment import Problem, solve
 
     problem = table if isinstance(table, Problem) else validate(Problem, table)
@@ -138,7 +138,7 @@ def _checked_inputs(
     return (
         files.require(Path(model)),
         None if samples is None else files.require(Path(samples)),
-        validate(QuantizeOptions, options),
+        checked_options(QuantizeOptions, options),
     )
 
 

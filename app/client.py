@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
+import msgspec
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from quantsat.app.errors import ServiceError
 from quantsat.app.files import replacing
@@ -31,9 +32,10 @@ from quantsat.app.references import digest_of, with_digests
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json
-from quantsat.ir.passes.contract import PassReport, Record
+from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.records import Record
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 from quantsat.solver.workers import Progress
 
@@ -43,6 +45,11 @@ T = TypeVar("T")
 _FIRST_CONTACT_SECONDS = 10
 _OUTAGE_SECONDS = 300
 _PASSING_STATUSES = (408, 429, 502, 503, 504)
+
+
+class _PipelineAnswer(msgspec.Struct):
+    module: json.ModuleJson
+    reports: list[dict[str, object]]
 
 
 class Client:
@@ -74,16 +81,17 @@ class Client:
             {"name": step.name, "options": with_digests(step.options, self.upload)}
             for step in steps
         ]
-        answer = self._json("/v1/pipeline", {"module": json.to_wire(module), "passes": passes})
-        result = json.from_wire(answer["module"])
+        body = msgspec.json.encode({"module": json.to_wire(module), "passes": passes})
+        answer = json.decode(self._exchange("/v1/pipeline", body), _PipelineAnswer)
+        result = json.from_wire(answer.module)
         module.body, module.resources = result.body, result.resources
         return [
-            find_pass(step.name).report.model_validate(report)
-            for step, report in zip(steps, answer["reports"], strict=True)
+            validate(find_pass(step.name).report, report)
+            for step, report in zip(steps, answer.reports, strict=True)
         ]
 
     def assign(self, problem: Problem) -> Assignment:
-        return Assignment.model_validate(self._json("/v1/assignments", problem))
+        return Assignment.model_validate_json(self._exchange("/v1/assignments", to_json(problem)))
 
     def quantize(
         self,
@@ -164,31 +172,31 @@ class Client:
         )
 
     def _run(self, kind: Kind, request: TradeoffRequest, progress: Progress) -> Record:
-        job = kind.job.model_validate(self._json(kind.path, request))
+        job = kind.job.model_validate_json(self._exchange(kind.path, to_json(request)))
         for pause in _pauses(first=0.05, longest=1):
             if job.state not in ("queued", "running"):
                 break
             progress(job.step or job.state, job.progress)
             time.sleep(pause)
-            job = kind.job.model_validate(self._json(f"{kind.path}/{job.id}"))
+            job = kind.job.model_validate_json(self._exchange(f"{kind.path}/{job.id}"))
         if job.error:
             raise as_error(job.error)
         if job.result is None:
             raise ServiceError(f"job {job.id} was cancelled")
         return job.result
 
-    def _json(self, path: str, body: object = None) -> Any:
+    def _exchange(self, path: str, body: bytes | None = None) -> bytes:
         """POST a body, or GET if there is none."""
-        method, content = ("GET", None) if body is None else ("POST", to_json(body))
+        method = "GET" if body is None else "POST"
 
         def attempt() -> httpx.Response:
             headers = {"Content-Type": "application/json"}
-            return self._checked(self._http.request(method, path, content=content, headers=headers))
+            return self._checked(self._http.request(method, path, content=body, headers=headers))
 
         response = self._retrying(attempt)
         if response.headers.get("content-type") != "application/json":
             raise ServiceError(f"{self._origin} is not a quantsat server")
-        return from_json(response.content)
+        return response.content
 
     def _checked(self, response: httpx.Response) -> httpx.Response:
         if response.is_success:

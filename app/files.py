@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic_core import to_json
-
 from quantsat.ir.core import Module
 from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import InputError
@@ -97,6 +95,8 @@ def write_module(module: Module, path: Path, format: str) -> None:
 
 
 def write_json(path: Path, data: object) -> None:
+    from pydantic_core import to_json
+
     write_bytes(path, to_json(data, indent=2) + b"\n")
 
 

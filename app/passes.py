@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from quantsat.app.inputs import validate
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
-from quantsat.ir.passes.contract import Options, Pass, PassReport
+from quantsat.ir.passes.contract import Options, OptionsT, Pass, PassReport
 from quantsat.ir.verify import verify
 
 # Each module exports one `PASS`, and is imported only when its pass is asked for.
@@ -29,6 +28,14 @@ def find_pass(name: str) -> Pass[Any, Any]:
     return found
 
 
+def checked_options(kind: type[OptionsT], given: Mapping[str, object]) -> OptionsT:
+    if not given:
+        return kind()
+    from quantsat.app.inputs import validate  # Most runs give no option, and are spared pydantic.
+
+    return validate(kind, given)
+
+
 @dataclass(frozen=True)
 class Step:
     """A pass with its options."""
@@ -38,7 +45,7 @@ class Step:
 
     @classmethod
     def of(cls, name: str, options: Mapping[str, object]) -> "Step":
-        return cls(name, validate(find_pass(name).options, options))
+        return cls(name, checked_options(find_pass(name).options, options))
 
 
 @collector_paused()

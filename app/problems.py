@@ -5,8 +5,8 @@ from http import HTTPStatus
 
 from quantsat.app.errors import ServiceError
 from quantsat.ir.errors import InputError, LimitError, QuantsatError
-from quantsat.ir.passes.contract import Record
 from quantsat.solver.errors import ConflictError, WorkLimitError
+from quantsat.solver.records import Record
 
 MEDIA_TYPE = "application/problem+json"
 

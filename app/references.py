@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +40,7 @@ def with_digests(options: OptionsT, upload: Callable[[Path], str]) -> OptionsT:
         if not Path(value).is_file():
             raise _unexpected(option, value, "a file")
         digests[option] = upload(Path(value))
-    return options.model_copy(update=digests)
+    return replace(options, **digests)
 
 
 def with_files(options: OptionsT, copy_out: Callable[[str, str], Path]) -> OptionsT:
@@ -48,7 +49,7 @@ def with_files(options: OptionsT, copy_out: Callable[[str, str], Path]) -> Optio
         option: str(copy_out(digest, _FILE_OPTIONS[option]))
         for option, digest in blobs_in(options).items()
     }
-    return options.model_copy(update=paths)
+    return replace(options, **paths)
 
 
 def _references(options: Options) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from quantsat.ir.errors import InputError
-from quantsat.ir.validation import explain
+from quantsat.solver.records import explain
 
 _MIB, _GIB = 2**20, 2**30
 

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import Field
+import pydantic
+from annotated_types import Interval, Len
 
 from quantsat.ir.core import CONSTANTS, Module, Operation
 from quantsat.ir.errors import InputError
 from quantsat.ir.naming import name_values
-from quantsat.ir.passes.contract import Pass, PassReport, Record, Skipped
+from quantsat.ir.passes.contract import Pass, PassReport, Skipped
 from quantsat.ir.types import QuantizedType, element_type
 from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.encode.types import Types, assign_types
@@ -39,34 +41,37 @@ from quantsat.solver.targets import FLOAT, Target, load_target
 _CASTS = frozenset({QCAST, DCAST, SCAST})
 _VALUES_NAMED = 5
 
-MinMax = Annotated[list[float], Field(min_length=2, max_length=2)]
+MinMax = Annotated[list[float], Len(2, 2)]
 
 
+@pydantic.dataclasses.dataclass(frozen=True, kw_only=True)
 class InferOptions(Demands):
-    statistics: dict[str, MinMax] = Field(default_factory=dict)
+    statistics: dict[str, MinMax] = field(default_factory=dict)
     """The [min, max] for each `statsKey` of `quant.stats_ref`."""
     fold_constants: bool = True
     """Store each quantized constant as integers."""
     remove_statistics: bool = True
     """Remove the `quant` hint ops."""
-    max_rounds: int = Field(default=MAX_ROUNDS, ge=0, le=1_000_000)
+    max_rounds: Annotated[int, Interval(ge=0, le=1_000_000)] = MAX_ROUNDS
     """Fail if ranges have not settled after this many rounds."""
     dot: bool = False
     """Add the constraint graph, as DOT, to the report."""
 
 
-class InferredType(Record):
+@dataclass(slots=True)
+class InferredType:
     value: str
     """The id that the value had in the module that came in."""
     location: str
     type: str
 
 
+@dataclass(kw_only=True)
 class InferReport(PassReport):
     target: str
     status: Literal["optimal", "feasible"] = "optimal"
     gap: float = 0
-    types: list[InferredType] = Field(default_factory=list)
+    types: list[InferredType] = field(default_factory=list)
     size_ratio: float = 1
     """The bytes of the constants, over what they were."""
     speedup: float = 1
@@ -75,7 +80,7 @@ class InferReport(PassReport):
     """As estimated from the ranges."""
     activation_bytes: int | None = None
     """The most memory that live activations take at once."""
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     dot: str | None = None
 
 

@@ -1,15 +1,17 @@
 """What a user can demand of a quantization, the same through every interface."""
 
+from dataclasses import field
 from typing import Annotated, Literal
 
+from annotated_types import Interval
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     ByteSize,
-    Field,
     TypeAdapter,
     ValidationError,
 )
+from pydantic.dataclasses import dataclass
 
 from quantsat.ir.passes.contract import Options
 
@@ -75,6 +77,7 @@ Bytes = Annotated[str, BeforeValidator(_as_text), AfterValidator(_checked_bytes)
 Pin = Annotated[str, AfterValidator(_checked_pin)]
 
 
+@dataclass(frozen=True, kw_only=True)
 class Demands(Options):
     """The demands that IR and ONNX models have in common."""
 
@@ -82,22 +85,23 @@ class Demands(Options):
     """A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime."""
     max_size: Size | None = None
     """The largest result: a ratio of the original such as 0.3, or a size such as 6MB."""
-    min_speedup: float | None = Field(default=None, ge=0.01, le=1000)
+    min_speedup: Annotated[float, Interval(ge=0.01, le=1000)] | None = None
     """The least float time over quantized time."""
-    min_sqnr: float | None = Field(default=None, ge=-100, le=200)
+    min_sqnr: Annotated[float, Interval(ge=-100, le=200)] | None = None
     """The least signal-to-noise ratio of the worst output, in dB."""
     max_activation_memory: Bytes | None = None
     """The most memory that live activations may take at once, such as 2MB."""
     objective: Objective | None = None
     """What to make best within the budgets. By default it follows from the budgets given."""
-    pin: list[Pin] = Field(default_factory=list)
+    pin: list[Pin] = field(default_factory=list)
     """GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay float."""
-    tie: list[str] = Field(default_factory=list)
+    tie: list[str] = field(default_factory=list)
     """GLOB: ops whose names match all take the same kernel and weight format."""
-    work_limit: float = Field(default=60, ge=0.001, le=3600)
+    work_limit: Annotated[float, Interval(ge=0.001, le=3600)] = 60
     """The solver's limit for each solve, in deterministic units of roughly a second."""
 
 
+@dataclass(frozen=True, kw_only=True)
 class QuantizeOptions(Demands):
     """The demands on an ONNX model."""
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from quantsat.ir.passes.contract import Record
+from quantsat.solver.records import Record
 
 
 class Layer(Record):

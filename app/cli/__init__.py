@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import plain
-from quantsat.ir import descriptions
 from quantsat.ir.errors import InputError, QuantsatError
 from quantsat.solver.errors import ConflictError
 
@@ -35,9 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:]
         _tune_process(arguments)
     command = _choose(arguments[:1])
-    parser = argparse.ArgumentParser(
-        prog=f"quantsat {command}", description=COMMANDS[command], allow_abbrev=False
-    )
+    parser = Parser(f"quantsat {command}", COMMANDS[command])
     try:
         return import_module(f"{__name__}.commands.{command}").run(parser, arguments[1:]) or 0
     except ConflictError as error:
@@ -64,10 +62,7 @@ def _tune_process(arguments: Sequence[str]) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     atexit.register(gc.freeze)  # or the cycle collector would scan everything once more at exit
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package
-    if {"-h", "--help"}.intersection(arguments) or not arguments:
-        return
-    descriptions.wanted = arguments[0] in ("serve", "targets")  # They alone show a schema.
-    if arguments[0] in ("assign", "opt"):
+    if arguments and arguments[0] in ("assign", "opt"):
         gc.disable()
 
 

@@ -1,62 +1,68 @@
-"""Flags that follow from option models: `max_size` is `--max-size`."""
+"""The flags that commands share, and those that follow from options: `max_size` is `--max-size`."""
 
 import argparse
 import os
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic.fields import FieldInfo
-from pydantic_core import from_json
-
 from quantsat.app.files import read_text
-from quantsat.app.inputs import validate
+from quantsat.app.passes import checked_options
 from quantsat.ir.errors import InputError
 from quantsat.ir.passes.contract import Options
 
 _PREFIX = "option_"
 
 
-def add_server(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--server",
-        metavar="URL",
-        default=os.environ.get("QUANTSAT_SERVER"),
-        help="Have a service do the work. By default QUANTSAT_SERVER, or else this process.",
-    )
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, summary: str) -> None:
+        super().__init__(command, description=summary, allow_abbrev=False)
+        self._option_flags: dict[str, tuple[argparse.Action, type[Options]]] = {}
 
-
-def add_samples(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--samples",
-        type=Path,
-        metavar="FILE",
-        help="Typical inputs, keyed by input name: .npz, .safetensors, or a folder of either.",
-    )
-
-
-def add_options(parser: argparse.ArgumentParser, title: str, *models: type[Options]) -> None:
-    """One flag for each field. Models that have a field in common share its flag."""
-    group = parser.add_argument_group(title)
-    fields = {name: field for model in models for name, field in model.model_fields.items()}
-    for name, field in fields.items():
-        group.add_argument(
-            _flag(name),
-            dest=_PREFIX + name,
-            default=argparse.SUPPRESS,
-            help=_help(field),
-            **_reading(name, field),
+    def add_server(self) -> None:
+        self.add_argument(
+            "--server",
+            metavar="URL",
+            default=os.environ.get("QUANTSAT_SERVER"),
+            help="Have a service do the work. By default QUANTSAT_SERVER, or else this process.",
         )
 
+    def add_samples(self) -> None:
+        self.add_argument(
+            "--samples",
+            type=Path,
+            metavar="FILE",
+            help="Typical inputs, keyed by input name: .npz, .safetensors, or a folder of either.",
+        )
 
-def given_options(arguments: argparse.Namespace, model: type[Options]) -> dict[str, Any]:
-    """The values of this model's flags that were given. An error names the flag."""
+    def add_options(self, title: str, *kinds: type[Options]) -> None:
+        """One flag for each field. Options that have a field in common share its flag."""
+        group = self.add_argument_group(title)
+        owners = {field.name: (field, kind) for kind in kinds for field in fields(kind)}
+        for name, (field, kind) in owners.items():
+            flag = group.add_argument(
+                _flag(name), dest=_PREFIX + name, default=argparse.SUPPRESS, **_reading(field)
+            )
+            self._option_flags[name] = flag, kind
+
+    def format_help(self) -> str:
+        """An option's help is its docstring, which is slow to get at and can wait until now."""
+        from quantsat.app.inputs import descriptions
+
+        for name, (flag, kind) in self._option_flags.items():
+            flag.help = _help(descriptions(kind)[name], getattr(kind(), name))
+        return super().format_help()
+
+
+def given_options(arguments: argparse.Namespace, kind: type[Options]) -> dict[str, Any]:
+    """The values of those of these options that were given. An error names the flag."""
     given = {
-        name: value
-        for name in model.model_fields
-        if (value := getattr(arguments, _PREFIX + name, None)) is not None
+        field.name: value
+        for field in fields(kind)
+        if (value := getattr(arguments, _PREFIX + field.name, None)) is not None
     }
     try:
-        validate(model, given)
+        checked_options(kind, given)
     except InputError as error:
         name, _, rest = (error.location or "").partition(".")
         place = f"{_flag(name)} {'' if rest.isdigit() else rest}".strip() if name else None
@@ -68,31 +74,32 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _help(field: FieldInfo) -> str:
-    default = field.get_default(call_default_factory=True)
+def _help(description: str, default: object) -> str:
     if isinstance(default, bool):
         default = "on" if default else None
     elif isinstance(default, list):
         default = ", ".join(default)
-    text = (field.description or "") + (f" Default: {default}." if default else "")
+    text = description + (f" Default: {default}." if default else "")
     return text.replace("%", "%%")
 
 
-def _reading(name: str, field: FieldInfo) -> dict[str, Any]:
-    """How argparse takes the value. Pydantic turns the text into numbers."""
-    kinds = (field.annotation, *get_args(field.annotation))
+def _reading(field: Field[Any]) -> dict[str, Any]:
+    """How argparse takes the value. Validation turns the text into numbers."""
+    kinds = (field.type, *get_args(field.type))
     origins = [get_origin(kind) for kind in kinds]
-    if field.annotation is bool:
+    if field.type is bool:
         return {"action": argparse.BooleanOptionalAction}
     if dict in origins:
         return {"type": _json_value, "metavar": "FILE|JSON"}
     if Literal in origins:
         return {"choices": get_args(kinds[origins.index(Literal)])}
-    metavar = name.rpartition("_")[2].upper()
+    metavar = field.name.rpartition("_")[2].upper()
     return {"action": "append" if list in origins else "store", "metavar": metavar}
 
 
 def _json_value(text: str) -> object:
+    from pydantic_core import from_json
+
     try:
         return from_json(text if text.lstrip().startswith("{") else read_text(Path(text)))
     except ValueError as error:

@@ -8,14 +8,21 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
-from pydantic.alias_generators import to_pascal
-from pydantic_core import to_json
+import msgspec
+from pydantic import BaseModel
 
 from quantsat.app.blobs import BlobStore
-from quantsat.app.files import located
+from quantsat.app.files import decode, located
+from quantsat.app.http.schemas import (
+    MlirText,
+    ModuleBody,
+    PipelineRequest,
+    PipelineResponse,
+    parse_module_body,
+    pass_bodies,
+)
 from quantsat.app.inputs import parse_json
 from quantsat.app.passes import PASSES, Step, find_pass, run_steps
 from quantsat.app.references import blobs_in, with_files
@@ -23,48 +30,12 @@ from quantsat.app.settings import Settings
 from quantsat.ir.core import Module
 from quantsat.ir.errors import LimitError
 from quantsat.ir.formats import json, mlir
-from quantsat.ir.formats.json import ModuleJson, OperationJson
-from quantsat.ir.passes.contract import Options, PassReport, Record
+from quantsat.ir.formats.json.schema import ModuleJson, OperationJson
+from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem, solve
 from quantsat.solver.workers import Progress
 
-MAX_STEPS = 100
-
 _LINE_WITH_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"[^"\n]*"\(', re.MULTILINE)
-
-
-class MlirText(Options):
-    text: str
-
-
-class ModuleBody(Options):
-    module: ModuleJson
-
-
-class PipelineStep(Options):
-    name: str = Field(json_schema_extra={"examples": list(PASSES)})
-    options: dict[str, Any] = Field(default_factory=dict)
-    """The options that the pass's own route takes."""
-
-
-def _as_step(step: object) -> object:
-    return {"name": step} if isinstance(step, str) else step
-
-
-class PipelineRequest(ModuleBody):
-    passes: list[Annotated[PipelineStep, BeforeValidator(_as_step)]] = Field(max_length=MAX_STEPS)
-
-
-class StepReport(PassReport):
-    """The report that the pass's own route gives."""
-
-    model_config = ConfigDict(extra="allow")
-
-
-class PipelineResponse(Record):
-    module: ModuleJson
-    reports: list[StepReport]
-    """One for each pass, in order."""
 
 
 class _Session:
@@ -79,7 +50,7 @@ class _Session:
         return BlobStore(self._settings)
 
     def build(self, data: ModuleJson) -> Module:
-        self._limit_ops(_count_ops(data.get("ops", [])))
+        self._limit_ops(_count_ops(data.ops or []))
         return json.from_wire(data, lambda digest: self._blobs.read(digest))
 
     def parse(self, text: str) -> Module:
@@ -108,10 +79,7 @@ class _Session:
 
 def _count_ops(ops: list[OperationJson]) -> int:
     return len(ops) + sum(
-        _count_ops(block.get("ops", []))
-        for op in ops
-        for region in op.get("regions", ())
-        for block in region.get("blocks", ())
+        _count_ops(block.ops) for op in ops for region in op.regions for block in region.blocks
     )
 
 
@@ -155,19 +123,12 @@ def _run_pipeline(request: PipelineRequest, session: _Session) -> object:
 
 
 def _assign(request: Problem, session: _Session) -> object:
-    return solve(request)
+    return solve(request).model_dump()
 
 
 def _pass_call(name: str) -> Call:
-    found, title = find_pass(name), to_pascal(name.replace("-", "_"))
-    options = (found.options, Field(default_factory=found.options))
-    return Call(
-        f"/v1/passes/{name}",
-        found.summary,
-        create_model(f"{title}Request", __base__=ModuleBody, options=options),
-        create_model(f"{title}Response", module=ModuleJson, report=found.report),
-        partial(_run_pass, name),
-    )
+    summary = find_pass(name).summary
+    return Call(f"/v1/passes/{name}", summary, *pass_bodies(name), partial(_run_pass, name))
 
 
 # By operation id.
@@ -185,9 +146,8 @@ CALLS = {
 def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: Progress) -> bytes:
     gc.disable()  # for good: the child collects after each answer has gone out
     call = CALLS[name]
-    request = parse_json(call.request, body)
-    data = call.run(request, _Session(settings, scratch))
-    # A cycle leaves these to that collection too. Freeing them now would delay the answer by 5%.
-    garbage: list[object] = [request, data]
-    garbage.append(garbage)
-    return to_json(data, inf_nan_mode="null")
+    if issubclass(call.request, ModuleBody):
+        request: BaseModel = parse_module_body(call.request, decode(body))
+    else:
+        request = parse_json(call.request, decode(body))
+    return msgspec.json.encode(call.run(request, _Session(settings, scratch)))

@@ -8,14 +8,14 @@ from pydantic import Field
 
 from quantsat.app.problems import ProblemDetails
 from quantsat.app.references import Digest, blobs_in
-from quantsat.ir.passes.contract import Options, Record
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.records import Record, StrictRecord
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
-class TradeoffRequest(Options):
+class TradeoffRequest(StrictRecord):
     """An ONNX model to analyse, as blobs."""
 
     model: Digest

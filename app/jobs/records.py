@@ -16,7 +16,7 @@ from quantsat.app.errors import ServiceError
 from quantsat.app.jobs.engine import Entry
 from quantsat.app.jobs.models import KINDS, Job, Kind, TradeoffRequest
 from quantsat.app.problems import ProblemDetails, as_problem
-from quantsat.ir.passes.contract import Record
+from quantsat.solver.records import Record
 
 # Libraries whose releases may change a result's bytes.
 _NUMERICAL_PACKAGES = ("numpy", "onnx", "onnxruntime", "ortools", "scipy")

@@ -13,7 +13,7 @@ from quantsat.app.jobs.models import (
 )
 from quantsat.app.references import digest_of, with_files
 from quantsat.app.settings import Settings
-from quantsat.ir.passes.contract import Record
+from quantsat.solver.records import Record
 from quantsat.solver.workers import Progress
 
 # What children need loaded. Their parent does not import the solver, to start fast and stay small.

@@ -1,8 +1,10 @@
 """rematerialize-constants: a dispatch region gets its own copy of each small constant."""
 
 import math
+from dataclasses import dataclass, field
+from typing import Annotated
 
-from pydantic import Field
+from annotated_types import Ge
 
 from quantsat.ir.attributes import int_attribute, list_attribute
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
@@ -14,15 +16,17 @@ from quantsat.ir.types import INDEX, ShapedType, bit_width
 _REGIONS = frozenset({dispatch.LEGACY_REGION, dispatch.WORKGROUPS, dispatch.REGION})
 
 
+@dataclass(frozen=True, kw_only=True)
 class ConstantsOptions(Options):
-    max_bytes: int = Field(default=1024, ge=0)
+    max_bytes: Annotated[int, Ge(0)] = 1024
     """The largest shaped constant to copy, by its full shape. Scalars are always copied."""
-    blocking_ops: list[str] = Field(
-        default=["stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution"]
+    blocking_ops: list[str] = field(
+        default_factory=lambda: ["stablehlo.dot", "stablehlo.dot_general", "stablehlo.convolution"]
     )
     """A region that holds one of these is left alone: a library kernel may replace it whole."""
 
 
+@dataclass(kw_only=True)
 class ConstantsReport(PassReport):
     regions: int = 0
     """Regions that changed."""

@@ -1,43 +1,43 @@
-"""What every pass is made of, and what running one guarantees."""
+"""What every pass is made of, and what running one guarantees.
+
+Options and reports are plain dataclasses. Pydantic checks and describes them in `quantsat.app`,
+but takes longer to import than a small program takes to compile, so no pass here depends on it.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from quantsat.ir import descriptions
 from quantsat.ir.core import Module
 
 
-class Options(BaseModel):
-    """Base of all option models. An unknown name is an error, so a typo cannot go unnoticed."""
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Base of all options. Every field has a default, and its docstring is its help."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=descriptions.wanted,
-    )
-
-
-class Record(BaseModel):
-    """Base of all reports and their parts."""
-
-    model_config = ConfigDict(use_attribute_docstrings=descriptions.wanted)
+    # An unknown name is an error, so that a typo cannot go unnoticed.
+    __pydantic_config__: ClassVar[dict[str, object]] = {
+        "extra": "forbid",
+        "allow_inf_nan": False,
+        "use_attribute_docstrings": True,
+    }
 
 
-class Skipped(Record):
+@dataclass(slots=True)
+class Skipped:
     """Something that a pass left alone."""
 
     location: str
     reason: str
 
 
-class PassReport(Record):
+@dataclass(kw_only=True)
+class PassReport:
+    __pydantic_config__: ClassVar[dict[str, object]] = {"use_attribute_docstrings": True}
+
     changed: bool = False
     """Whether the module differs from the one that came in."""
-    skipped: list[Skipped] = Field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
     """What was left alone, and why."""
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from quantsat.ir.passes.contract import Options, Record
+from quantsat.solver.records import Record, StrictRecord
 
 # Sums of a million costs, and their squares, must stay finite.
 LARGEST_COST = 1e100
@@ -14,7 +14,7 @@ Cost = Annotated[float, Field(ge=-LARGEST_COST, le=LARGEST_COST)]
 
 
 # A table may hold millions of options and pairs, and slots take a fraction of a model's memory.
-@dataclass(slots=True, kw_only=True, config=Options.model_config)
+@dataclass(slots=True, kw_only=True, config=StrictRecord.model_config)
 class Option:
     """One way to make a choice."""
 
@@ -23,14 +23,14 @@ class Option:
     """What picking it adds to each named total. A cost that is left out is 0."""
 
 
-class Choice(Options):
+class Choice(StrictRecord):
     """Something to decide. Exactly one of its options is picked."""
 
     name: str
     options: list[Option] = Field(min_length=1)
 
 
-@dataclass(slots=True, kw_only=True, config=Options.model_config)
+@dataclass(slots=True, kw_only=True, config=StrictRecord.model_config)
 class Pair:
     """What follows from picking an option of each of a link's two choices."""
 
@@ -41,7 +41,7 @@ class Pair:
     """The two may not both be picked. This is a rule, and never part of a conflict."""
 
 
-class Link(Options):
+class Link(StrictRecord):
     """Costs and rules between two choices. Pairs that are not listed are allowed and free."""
 
     first: str
@@ -49,7 +49,7 @@ class Link(Options):
     pairs: list[Pair]
 
 
-class Restriction(Options):
+class Restriction(StrictRecord):
     """One named demand that limits several choices."""
 
     name: str
@@ -57,7 +57,7 @@ class Restriction(Options):
     """For each choice, the options that it may take."""
 
 
-class Match(Options):
+class Match(StrictRecord):
     """One named demand that ties several groups of choices."""
 
     name: str
@@ -65,7 +65,7 @@ class Match(Options):
     """Within each group, the choices pick options of the same name."""
 
 
-class Peak(Options):
+class Peak(StrictRecord):
     """A budget that each of several groups of choices must meet by itself."""
 
     name: str
@@ -75,7 +75,7 @@ class Peak(Options):
     groups: list[list[str]]
 
 
-class Problem(Options):
+class Problem(StrictRecord):
     """A table of costs, and the demands on a pick from it."""
 
     choices: list[Choice]

@@ -1,6 +1,6 @@
 """What a check tells its user."""
 
-from quantsat.ir.passes.contract import Record
+from quantsat.solver.records import Record
 
 
 class Violation(Record):

@@ -10,14 +10,13 @@ from pydantic import Field, PositiveFloat, ValidationError
 
 from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import InputError
-from quantsat.ir.passes.contract import Options
-from quantsat.ir.validation import explain
+from quantsat.solver.records import StrictRecord, explain
 from quantsat.solver.targets import LatencyTable, Target
 
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
-class Profile(Options):
+class Profile(StrictRecord):
     version: Literal[1] = 1
     target: str
     latency: LatencyTable

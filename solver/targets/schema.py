@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from quantsat.ir.attributes import as_float, as_string
 from quantsat.ir.core import Operation
 from quantsat.ir.errors import InputError
-from quantsat.ir.passes.contract import Options
+from quantsat.solver.records import StrictRecord
 
 FLOAT = "float"
 """The format, and the kernel, that leave a tensor as the program has it."""
@@ -22,7 +22,7 @@ LatencyTable = dict[str, dict[str, dict[Feature, Annotated[float, Field(ge=0)]]]
 """Nanoseconds for each unit of a feature, by op name (or `*`) and kernel."""
 
 
-class Format(Options):
+class Format(StrictRecord):
     """How one tensor is stored."""
 
     bits: int = Field(ge=2, le=32)
@@ -107,7 +107,7 @@ class Format(Options):
         return self
 
 
-class Kernel(Options):
+class Kernel(StrictRecord):
     """Formats that an op can run with. The last of a list stands for all further ones."""
 
     name: str
@@ -124,7 +124,7 @@ class Kernel(Options):
 FLOAT_KERNEL = Kernel(name=FLOAT)
 
 
-class Rule(Options):
+class Rule(StrictRecord):
     """The kernels of some ops, and what ties their operands and results together."""
 
     ops: list[str] = Field(min_length=1)
@@ -150,7 +150,7 @@ class Rule(Options):
         return None
 
 
-class Target(Options):
+class Target(StrictRecord):
     """A target file."""
 
     version: Literal[1] = 1

@@ -63,5 +63,5 @@ def test_every_setting_is_listed_with_its_default():
 
 
 def test_every_demand_is_listed():
-    for name in QuantizeOptions.model_fields:
+    for name in vars(QuantizeOptions()):
         assert f"| `--{name.replace('_', '-')}" in page("cli")

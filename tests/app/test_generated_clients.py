@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from quantsat.ir.formats import mlir
-from quantsat.ir.formats.json import to_wire
+from quantsat.ir.formats.json import write
 from tests.app.servers import ROOT, Server
 
 pytestmark = pytest.mark.slow
@@ -56,6 +56,6 @@ def test_a_generated_client_runs_a_pass_and_a_job(build, tmp_path, cli, referenc
         printed = subprocess.check_output(command, input=matmul.read_text(), text=True, timeout=300)
     text, size_ratio = printed.rstrip().rsplit("\n", 1)
     expected = cli("opt", matmul, "--pass", "infer-quantized-types", "--to", "json").out
-    assert to_wire(mlir.read(text)) == json.loads(expected)  # Go sorts the attributes
+    assert json.loads(write(mlir.read(text))) == json.loads(expected)  # Go sorts the attributes
     assert float(size_ratio) == reference.report.size_ratio
     assert Path("out.onnx").read_bytes() == reference.quantized

@@ -12,6 +12,8 @@ A line of `---` starts an op's next region.
 import re
 from textwrap import dedent
 
+import msgspec
+
 from quantsat.ir.attributes import as_dict
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.syntax import group_end, split
@@ -21,7 +23,7 @@ from quantsat.ir.verify import verify
 
 def build(text):
     """The verified module."""
-    module = json.from_wire(wire(text))
+    module = json.read(msgspec.json.encode(wire(text)))
     verify(module)
     return module
 

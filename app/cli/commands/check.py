@@ -1,15 +1,15 @@
 """`quantsat check`."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api, files
 from quantsat.app.cli import UNMET
+from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import plain
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> int:
+def run(parser: Parser, arguments: Sequence[str]) -> int:
     parser.add_argument("model", type=Path, help="A quantized model, from any quantizer.")
     parser.add_argument("--target", default="onnxruntime", help="A built-in name, or a file.")
     parser.add_argument("--report", type=Path, metavar="FILE", help="Save the list as JSON.")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api, files
-from quantsat.app.cli import flags
+from quantsat.app.cli.flags import Parser, given_options
 from quantsat.app.passes import PASSES, find_pass
 from quantsat.ir.errors import InputError
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     models = {name: find_pass(name).options for name in _passes_in(arguments)}
     _add_pass(parser)
     parser.add_argument("input", type=Path, help="A .json, .mlir or .onnx file, or - for stdin.")
@@ -21,10 +21,10 @@ def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="Save the report as JSON; of several, a list."
     )
-    flags.add_server(parser)
-    flags.add_options(parser, "options of the passes", *models.values())
+    parser.add_server()
+    parser.add_options("options of the passes", *models.values())
     args = parser.parse_args(arguments)
-    passes = [(name, flags.given_options(args, models[name])) for name in args.passes]
+    passes = [(name, given_options(args, models[name])) for name in args.passes]
     output_format = _output_format(args.output, args.to)
     if args.report == args.output == files.STREAM:
         raise InputError("the report and the module cannot both go to stdout; add -o FILE")

@@ -1,14 +1,14 @@
 """`quantsat profile`."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api
+from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import plain, progress_bar
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("profile.json"), help="Default: profile.json."
     )

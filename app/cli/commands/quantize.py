@@ -2,29 +2,30 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from quantsat.app import api, files
-from quantsat.app.cli import flags
+from quantsat.app.cli.flags import Parser, given_options
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_inference, print_quantization
 from quantsat.ir.errors import InputError
 from quantsat.solver.options import Demands, QuantizeOptions
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "model", type=Path, help="An .onnx model, or .json or .mlir with statistics."
     )
-    flags.add_samples(parser)
+    parser.add_samples()
     parser.add_argument("-o", "--output", type=Path, required=True, help="Where the result goes.")
     parser.add_argument(
         "--report", type=Path, metavar="FILE", help="Save the full report, as .json or .html."
     )
-    flags.add_server(parser)
-    flags.add_options(parser, "demands", QuantizeOptions)
+    parser.add_server()
+    parser.add_options("demands", QuantizeOptions)
     args = parser.parse_args(arguments)
-    options = flags.given_options(args, QuantizeOptions)
+    options = given_options(args, QuantizeOptions)
     files.require_writable(args.output, args.model)
     if args.report:
         files.require_writable(args.report, args.model, args.output)
@@ -57,8 +58,9 @@ def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> Non
 
 
 def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> None:
-    for name in ("samples", *QuantizeOptions.model_fields.keys() - Demands.model_fields.keys()):
-        if name in options or getattr(args, name, None):
+    shared = {field.name for field in fields(Demands)}
+    for name in ("samples", *(name for name in options if name not in shared)):
+        if name in options or args.samples:
             raise InputError("is for ONNX models; IR carries its own statistics", f"--{name}")
     files.format_of(args.output, ("json", "mlir"))
     if args.report:

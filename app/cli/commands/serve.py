@@ -1,15 +1,15 @@
 """`quantsat serve`."""
 
-import argparse
 from collections.abc import Sequence
 
 from quantsat.app.children import preload
+from quantsat.app.cli.flags import Parser
 from quantsat.app.jobs.work import CHILD_MODULES
 from quantsat.app.logs import start_logging
 from quantsat.app.settings import load_settings
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("--host", help="Default: QUANTSAT_HOST, or 127.0.0.1.")
     parser.add_argument("--port", help="Default: QUANTSAT_PORT, or 8000. 0 picks a free one.")
     given = vars(parser.parse_args(arguments))

@@ -1,16 +1,16 @@
 """`quantsat targets`."""
 
-import argparse
 from collections.abc import Sequence
 
 import yaml
 
 from quantsat.app import files
+from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import print_table
 from quantsat.solver.targets import Target, builtin_targets, load_target
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     subject = parser.add_mutually_exclusive_group()
     subject.add_argument(
         "target", nargs="?", help="A built-in name or a file, to check and print in full."

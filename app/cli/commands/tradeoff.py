@@ -1,24 +1,23 @@
 """`quantsat tradeoff`."""
 
-import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api, files
-from quantsat.app.cli import flags
+from quantsat.app.cli.flags import Parser, given_options
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_tradeoff
 from quantsat.solver.options import QuantizeOptions
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("model", type=Path, help="An .onnx model.")
-    flags.add_samples(parser)
+    parser.add_samples()
     parser.add_argument("--report", type=Path, metavar="FILE", help="Save the curve as JSON.")
-    flags.add_server(parser)
-    flags.add_options(parser, "demands", QuantizeOptions)
+    parser.add_server()
+    parser.add_options("demands", QuantizeOptions)
     args = parser.parse_args(arguments)
-    options = flags.given_options(args, QuantizeOptions)
+    options = given_options(args, QuantizeOptions)
     if args.report:
         files.format_of(args.report, ("json",))
         files.require_writable(args.report)

@@ -1,16 +1,16 @@
 """`quantsat worker`."""
 
-import argparse
 from collections.abc import Sequence
 
 from quantsat.app.children import preload
+from quantsat.app.cli.flags import Parser
 from quantsat.app.jobs.work import CHILD_MODULES
 from quantsat.app.logs import start_logging
 from quantsat.app.settings import load_settings
 from quantsat.ir.errors import InputError
 
 
-def run(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> None:
+def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.parse_args(arguments)
     settings = load_settings()
     if not settings.jobs:

@@ -7,7 +7,7 @@ from fastapi.responses import PlainTextResponse
 
 from quantsat.app.http.observer import Metrics
 from quantsat.app.http.routing import TheService, problems
-from quantsat.ir.passes.contract import Record
+from quantsat.solver.records import Record
 from quantsat.solver.targets import Target, builtin_targets, load_target
 
 router = APIRouter(tags=["about"])

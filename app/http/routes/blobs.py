@@ -16,7 +16,7 @@ from quantsat.app.http.bodies import chunks_of
 from quantsat.app.http.routing import TheService, problems
 from quantsat.app.references import DIGEST_PATTERN, Digest
 from quantsat.ir.errors import InputError
-from quantsat.ir.passes.contract import Record
+from quantsat.solver.records import Record
 
 _PATH = "/v1/blobs/{sha256}"
 _MEDIA_TYPE = "application/octet-stream"

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from quantsat.app.files import decode
 from quantsat.app.http.bodies import chunks_of
 from quantsat.app.http.routing import TheService, add_post, problems, service_of
 from quantsat.app.inputs import parse_json
@@ -20,7 +21,9 @@ def _add_routes(kind: Kind) -> None:
     async def create(request: Request) -> Response:
         body = b"".join([chunk async for chunk in chunks_of(request, MAX_REQUEST_BYTES)])
         jobs = (await service_of(request)).jobs
-        job = await run_in_threadpool(lambda: jobs.submit(kind, parse_json(kind.request, body)))
+        job = await run_in_threadpool(
+            lambda: jobs.submit(kind, parse_json(kind.request, decode(body)))
+        )
         event("job accepted", job=job.id, state=job.state)
         headers = {"Location": f"{kind.path}/{job.id}"}
         return Response(job.model_dump_json(), 202, headers, "application/json")

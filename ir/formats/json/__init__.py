@@ -1,26 +1,8 @@
 """The IR as JSON. It mirrors MLIR's generic form; docs/ir.md is the reference."""
 
+from quantsat.ir.formats.json.decoding import decode
 from quantsat.ir.formats.json.reader import BlobResolver, from_wire, read
-from quantsat.ir.formats.json.schema import (
-    BlockJson,
-    ModuleJson,
-    OperationJson,
-    RegionJson,
-    ResourceJson,
-    ValueJson,
-)
+from quantsat.ir.formats.json.schema import ModuleJson
 from quantsat.ir.formats.json.writer import to_wire, write
 
-__all__ = [
-    "BlobResolver",
-    "BlockJson",
-    "ModuleJson",
-    "OperationJson",
-    "RegionJson",
-    "ResourceJson",
-    "ValueJson",
-    "from_wire",
-    "read",
-    "to_wire",
-    "write",
-]
+__all__ = ["BlobResolver", "ModuleJson", "decode", "from_wire", "read", "to_wire", "write"]

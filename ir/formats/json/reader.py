@@ -2,9 +2,8 @@
 
 import base64
 from collections.abc import Callable
-from functools import cache
 
-from pydantic import TypeAdapter, ValidationError
+from msgspec import UNSET
 
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import (
@@ -17,6 +16,7 @@ from quantsat.ir.core import (
     Value,
 )
 from quantsat.ir.errors import InputError
+from quantsat.ir.formats.json.decoding import decode
 from quantsat.ir.formats.json.schema import (
     VERSION,
     ModuleJson,
@@ -26,32 +26,26 @@ from quantsat.ir.formats.json.schema import (
     ValueJson,
 )
 from quantsat.ir.types import NoneType, parse_type
-from quantsat.ir.validation import explain
 
 BlobResolver = Callable[[str], bytes | memoryview]
 """Gives the bytes that have a SHA-256 digest, or raises a `QuantsatError`."""
 
 
-@collector_paused()
 def read(text: str | bytes, resolve: BlobResolver | None = None) -> Module:
-    try:
-        data = _adapter().validate_json(text)
-    except ValidationError as error:
-        raise explain(error) from None
-    return from_wire(data, resolve)
+    return from_wire(decode(text, ModuleJson), resolve)
 
 
 @collector_paused()
 def from_wire(data: ModuleJson, resolve: BlobResolver | None = None) -> Module:
-    """Build the module from data that has the wire types' shape. It is not yet verified."""
-    if (version := data.get("version", VERSION)) != VERSION:
-        raise InputError(f"this release reads IR version {VERSION}, not {version}", "version")
+    """Build the module, which takes over parts of `data`. It is not yet verified."""
+    if data.version not in (VERSION, UNSET):
+        raise InputError(f"this release reads IR version {VERSION}, not {data.version}", "version")
     module, scope = Module(), _Scope(in_function=False)
-    scope.fill(module.body, data.get("ops", []), {}, 0)
+    scope.fill(module.body, data.ops or [], {}, 0)
     scope.close()
-    for name, resource in data.get("resources", {}).items():
+    for name, resource in data.resources.items():
         content = _content(resource, f"resources.{name}", resolve)
-        module.resources[name] = Resource(content, resource.get("alignment", 1))
+        module.resources[name] = Resource(content, resource.alignment)
     return module
 
 
@@ -78,18 +72,15 @@ class _Scope:
     ) -> None:
         lookup = self.defined.__getitem__
         for data in ops:
-            op = block.append(Operation(data["name"], map(lookup, data.get("operands", ()))))
-            op.location = data.get("location")
-            if "attributes" in data:
-                op.attributes = data["attributes"].copy()
-            if "properties" in data:
-                op.properties = data["properties"].copy()
-            if "results" in data:
-                op.results = [self._define(result, op, op) for result in data["results"]]
-            if "successors" in data:
-                op.successors = [_successor(op, label, labels) for label in data["successors"]]
-            if "regions" in data:
-                op.regions = [self._region(region, op, depth + 1) for region in data["regions"]]
+            op = block.append(Operation(data.name, map(lookup, data.operands)))
+            op.attributes, op.properties = data.attributes, data.properties
+            op.location = data.location or None
+            if data.results:
+                op.results = self._define(data.results, op, op)
+            if data.successors:
+                op.successors = [_successor(op, label, labels) for label in data.successors]
+            if data.regions:
+                op.regions = [self._region(region, op, depth + 1) for region in data.regions]
 
     def close(self) -> None:
         for id, value in self.awaited.items():
@@ -110,36 +101,39 @@ class _Scope:
         return region
 
     def _blocks(self, data: RegionJson, op: Operation, depth: int) -> Region:
-        blocks = data.get("blocks", [])
-        region = Region(Block(label=block.get("label", "")) for block in blocks)
+        region = Region([Block(label=block.label) for block in data.blocks])
         region.owner = op
         labels: dict[str, Block] = {}
         for block in region.blocks:
             if block.label and labels.setdefault(block.label, block) is not block:
                 raise op.error(f"has two blocks labelled '{block.label}'")
-        for block, wire in zip(region.blocks, blocks, strict=True):
-            block.arguments = [self._define(each, block, op) for each in wire.get("arguments", ())]
-            self.fill(block, wire.get("ops", []), labels, depth)
+        for block, wire in zip(region.blocks, data.blocks, strict=True):
+            block.arguments = self._define(wire.arguments, block, op)
+            self.fill(block, wire.ops, labels, depth)
         return region
 
-    def _define(self, data: ValueJson, owner: Operation | Block, op: Operation) -> Value:
-        id = data["id"]
-        if id in self.defined:
-            raise op.error(f"repeats the id '{id}'")
-        try:
-            type = parse_type(data["type"])
-        except InputError as error:
-            raise error.__class__(
-                f"'{op.name}' gives '{id}' an invalid type: {error}", op.place
-            ) from None
-        if id in self.awaited:
-            value = self.awaited.pop(id)
-            value.type = type
-        else:
-            value = Value(type, id)
-        value.owner, value.location = owner, data.get("location")
-        self.defined[id] = value
-        return value
+    def _define(
+        self, wire: list[ValueJson], owner: Operation | Block, op: Operation
+    ) -> list[Value]:
+        defined, values = self.defined, []
+        for data in wire:
+            id = data.id
+            if id in defined:
+                raise op.error(f"repeats the id '{id}'")
+            try:
+                type = parse_type(data.type)
+            except InputError as error:
+                message = f"'{op.name}' gives '{id}' an invalid type: {error}"
+                raise error.__class__(message, op.place) from None
+            if id in self.awaited:
+                value = self.awaited.pop(id)
+                value.type = type
+            else:
+                value = Value(type, id)
+            value.owner, value.location = owner, data.location or None
+            defined[id] = value
+            values.append(value)
+        return values
 
 
 def _successor(op: Operation, label: str, labels: dict[str, Block]) -> Block:
@@ -149,18 +143,13 @@ def _successor(op: Operation, label: str, labels: dict[str, Block]) -> Block:
 
 
 def _content(data: ResourceJson, place: str, resolve: BlobResolver | None) -> bytes | memoryview:
-    if ("data" in data) == ("blob" in data):
-        raise InputError("a resource needs exactly one of 'data' and 'blob'", place)
-    if "blob" in data:
+    if data.blob is not UNSET and data.data is UNSET:
         if resolve is None:
             raise InputError("only a service can look up a blob; give the bytes as 'data'", place)
-        return resolve(data["blob"])
+        return resolve(data.blob)
+    if data.data is UNSET or data.blob is not UNSET:
+        raise InputError("a resource needs exactly one of 'data' and 'blob'", place)
     try:
-        return base64.b64decode(data["data"], validate=True)
+        return base64.b64decode(data.data, validate=True)
     except ValueError as error:
         raise InputError(f"'data' is not base64: {error}", place) from None
-
-
-@cache
-def _adapter() -> TypeAdapter[ModuleJson]:
-    return TypeAdapter(ModuleJson)

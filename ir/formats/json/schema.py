@@ -1,70 +1,64 @@
-"""The wire types. Pydantic validates TypedDicts several times faster than it builds models."""
+"""The wire types. They are msgspec's, which reads them four times as fast as pydantic."""
 
-from typing import Annotated, NotRequired
+from typing import Annotated
 
-from pydantic import ConfigDict, Field, with_config
-from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 VERSION = 1
 
-_wire_type = with_config(ConfigDict(extra="forbid"))
-_Name = Annotated[str, Field(min_length=1)]
+_Name = Annotated[str, Meta(min_length=1)]
 
 
-@_wire_type
-class ValueJson(TypedDict):
+class _Wire(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A tree, so it is no concern of the cycle collector."""
+
+
+class ValueJson(_Wire):
     """A result or block argument: an id that is unique in its function, and an MLIR type."""
 
     id: _Name
     type: str
-    location: NotRequired[str]
+    location: str = ""
 
 
-@_wire_type
-class OperationJson(TypedDict):
+class OperationJson(_Wire):
     """An op. Operands are value ids, successors are block labels, attributes are MLIR text."""
 
     name: _Name
-    operands: NotRequired[list[str]]
-    results: NotRequired[list[ValueJson]]
-    successors: NotRequired[list[str]]
-    properties: NotRequired[dict[str, str]]
-    attributes: NotRequired[dict[str, str]]
-    regions: NotRequired[list["RegionJson"]]
-    location: NotRequired[str]
+    operands: list[str] = []
+    results: list[ValueJson] = []
+    successors: list[str] = []
+    properties: dict[str, str] = {}
+    attributes: dict[str, str] = {}
+    regions: list["RegionJson"] = []
+    location: str = ""
 
 
-@_wire_type
-class BlockJson(TypedDict):
+class BlockJson(_Wire):
     """Ops that run in order. Only a block that is branched to needs a label."""
 
-    label: NotRequired[str]
-    arguments: NotRequired[list[ValueJson]]
-    ops: NotRequired[list[OperationJson]]
+    label: str = ""
+    arguments: list[ValueJson] = []
+    ops: list[OperationJson] = []
 
 
-@_wire_type
-class RegionJson(TypedDict):
+class RegionJson(_Wire):
     """Blocks that belong to one op. The first is the entry."""
 
-    blocks: NotRequired[list[BlockJson]]
+    blocks: list[BlockJson] = []
 
 
-@_wire_type
-class ResourceJson(TypedDict):
+class ResourceJson(_Wire):
     """The bytes of a `dense_resource`: base64 in `data`, or a blob's SHA-256 digest in `blob`."""
 
-    data: NotRequired[str]
-    blob: NotRequired[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
-    alignment: NotRequired[
-        Annotated[int, Field(ge=1, le=2**31, json_schema_extra={"format": "int64"})]
-    ]
+    data: str | UnsetType = UNSET
+    blob: Annotated[str, Meta(pattern="^[0-9a-f]{64}$", max_length=64)] | UnsetType = UNSET
+    alignment: Annotated[int, Meta(ge=1, le=2**31)] = 1
 
 
-@_wire_type
-class ModuleJson(TypedDict):
+class ModuleJson(_Wire):
     """A program, laid out like MLIR's generic form. `version` is that of the format: 1."""
 
-    version: NotRequired[Annotated[int, Field(json_schema_extra={"format": "int64"})]]
-    ops: NotRequired[list[OperationJson]]
-    resources: NotRequired[dict[str, ResourceJson]]
+    version: int | UnsetType = UNSET
+    ops: list[OperationJson] | UnsetType = UNSET
+    resources: dict[str, ResourceJson] = {}

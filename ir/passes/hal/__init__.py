@@ -1,6 +1,6 @@
 """hal-canonicalize: folds IREE's HAL ops to a fixed point."""
 
-from pydantic import Field
+from dataclasses import dataclass, field
 
 from quantsat.ir.core import Module
 from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
@@ -10,13 +10,15 @@ from quantsat.ir.passes.hal.rewriter import HalRewriter
 PATTERNS = arithmetic.PATTERNS + buffers.PATTERNS + casts.PATTERNS + switches.PATTERNS
 
 
+@dataclass(frozen=True, kw_only=True)
 class HalOptions(Options):
     device_id: str | None = None
     """The id of the device that will run the program. It decides each `hal.device.match.id`."""
 
 
+@dataclass(kw_only=True)
 class HalReport(PassReport):
-    rewrites: dict[str, int] = Field(default_factory=dict)
+    rewrites: dict[str, int] = field(default_factory=dict)
     """How often each pattern applied."""
 
 

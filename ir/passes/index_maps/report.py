@@ -1,22 +1,20 @@
-"""The options and the report of index-maps.
+"""The options and the report of index-maps."""
 
-The report has several parts for every op, so those are dataclasses: they cost less than models.
-"""
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
-from dataclasses import dataclass
-from typing import Literal
-
-from pydantic import Field
+from annotated_types import Interval
 
 from quantsat.ir.passes.contract import Options, PassReport
 
 SymbolKind = Literal["size", "layout", "product", "range", "data", "expression", "condition"]
 
 
+@dataclass(frozen=True, kw_only=True)
 class IndexMapsOptions(Options):
     simplify: bool = True
     """Shorten maps with the known bounds of their inputs. They keep their value at every point."""
-    max_maps: int = Field(default=64, ge=1, le=1024)
+    max_maps: Annotated[int, Interval(ge=1, le=1024)] = 64
     """A value with more maps than this gets one map that covers the whole tensor."""
 
 
@@ -78,12 +76,13 @@ class Symbol:
     """A `range` or `data` symbol is at least 0 and less than this."""
 
 
+@dataclass(kw_only=True)
 class IndexMapsReport(PassReport):
-    values: list[ValueMaps] = Field(default_factory=list)
+    values: list[ValueMaps] = field(default_factory=list)
     """The maps of each value that a work item needs, in the order of their definitions."""
-    steps: list[Step] = Field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
     """Op by op, each result map with its operand maps."""
-    symbols: list[Symbol] = Field(default_factory=list)
+    symbols: list[Symbol] = field(default_factory=list)
     """What each symbol stands for. A definition uses only earlier symbols."""
     dump: str = ""
     """The steps and the symbols as plain text."""

@@ -1,6 +1,7 @@
 """memref-calling-convention: values cross function and block boundaries in memrefs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation, Value
 from quantsat.ir.dialects.control_flow import BRANCHES, first_passed
@@ -14,10 +15,12 @@ from quantsat.ir.types import FunctionType, MemRefType, Type
 _CAST = "builtin.unrealized_conversion_cast"
 
 
+@dataclass(frozen=True, kw_only=True)
 class MemrefOptions(Options):
     """This pass has no options."""
 
 
+@dataclass(kw_only=True)
 class MemrefReport(PassReport):
     signatures: int = 0
     """Functions whose signature changed."""

@@ -58,9 +58,7 @@ def test_standard_input_may_hold_either_text_format(cli, monkeypatch, format):
 @pytest.mark.parametrize("name", PASSES)
 def test_every_option_of_a_pass_is_a_flag(cli, name):
     help = cli("opt", "--pass", name, "--help").out
-    assert all(
-        f"--{each.replace('_', '-')}" in help for each in find_pass(name).options.model_fields
-    )
+    assert all(f"--{each.replace('_', '-')}" in help for each in vars(find_pass(name).options()))
 
 
 def test_flags_reach_the_pass(cli):

@@ -101,13 +101,13 @@ UNDEFINED = {"ops": [{"name": "test.use", "operands": ["x"], "location": "model.
 @pytest.mark.parametrize(
     ("path", "body", "words"),
     [
-        ("print", b'{"module": ', "line 1 column 11"),
-        ("print", b"", "Invalid JSON"),
-        ("print", b"\xff\xfe{\0", "Invalid JSON"),
-        ("print", {"module": {"ops": [{}]}}, "module.ops.0.name"),
+        ("print", b'{"module": }', "line 1, column 12"),
+        ("print", b"", "invalid JSON"),
+        ("print", b"\xff\xfe{\0", "not UTF-8"),
+        ("print", {"module": {"ops": [{}]}}, "module.ops.0: Object missing required field `name`"),
         ("print", {"module": UNDEFINED}, "model.py:12"),
         ("print", {"module": nested(25)}, "24"),
-        ("print", b'{"module":' + b"[" * 100_000, "nests too deeply"),
+        ("print", b'{"module": {}, "options":' + b"[" * 100_000, "nests too deeply"),
         ("parse", {"text": '\n"a.b"() : () -> ,'}, "line 2"),
         ("passes/hal-canonicalize", {"module": {}, "options": {"device": "x"}}, "options.device"),
         ("pipeline", {"module": {}, "passes": ["hal"]}, "passes.0: there is no pass 'hal'"),

@@ -1,4 +1,3 @@
-import copy
 import json as plain
 
 import pytest
@@ -48,10 +47,8 @@ EVERY_FIELD = {
 
 
 def nest(depth):
-    op = {"name": "my.leaf"}
-    for _ in range(depth):
-        op = {"name": "my.nest", "regions": [{"blocks": [{"ops": [op]}]}]}
-    return plain.dumps({"ops": [op]})
+    before, after = '{"name": "my.nest", "regions": [{"blocks": [{"ops": [', "]}]}]}"
+    return '{"ops": [' + before * depth + '{"name": "my.leaf"}' + after * depth + "]}"
 
 
 def test_every_field_survives_with_uses_ahead_of_definitions():
@@ -59,12 +56,6 @@ def test_every_field_survives_with_uses_ahead_of_definitions():
     verify(module)
     assert plain.loads(json.write(module)) == EVERY_FIELD
     assert bytes(module.resources["weights"].data) == bytes(range(4))
-
-
-def test_the_module_does_not_share_the_callers_data():
-    data = copy.deepcopy(EVERY_FIELD)
-    json.from_wire(data).body.first.set_attribute("sym_name", '"g"')
-    assert data == EVERY_FIELD
 
 
 def test_new_values_get_ids_that_no_kept_value_has():
@@ -94,14 +85,17 @@ def test_a_blob_comes_from_the_resolver():
 @pytest.mark.parametrize(
     ("text", "message", "location"),
     [
-        ('{"ops": [', "Invalid JSON.*line 1 column 9", None),
+        ('{"ops": [', "invalid JSON.*truncated", None),
+        ('{"ops":\r\n  [,]}', "invalid JSON: invalid character", "line 2, column 4"),
+        (b'{"ops": [{"name": "\xe9"}]}', "Invalid UTF-8", None),
+        ("[]", "Expected `object`, got `array`", None),
         ('{"version": 2}', "version 1, not 2", "version"),
-        ('{"ops": [{"name": "a.b", "operand": []}]}', "Extra inputs", "ops.0.operand"),
-        ('{"ops": [{"name": "a.b", "attributes": {"n": 1}}]}', "string", "ops.0.attributes.n"),
+        ('{"ops": [{"name": "a.b", "operand": []}]}', "unknown field `operand`", "ops.0"),
+        ('{"ops": [{"name": "a.b", "attributes": {"n": 1}}]}', "`str`", "ops.0.attributes.*"),
         ('{"ops": [{"name": "a.b", "operands": ["x"], "location": "m:3"}]}', "undefined", "m:3"),
         ('{"resources": {"w": {}}}', "exactly one", "resources.w"),
         ('{"resources": {"w": {"data": "é"}}}', "base64", "resources.w"),
-        ('{"resources": {"w": {"blob": "../secret"}}}', "pattern", "resources.w.blob"),
+        ('{"resources": {"w": {"blob": "../secret"}}}', "regex", "resources.*.blob"),
         (f'{{"resources": {{"w": {{"blob": "{"0" * 64}"}}}}}}', "only a service", "resources.w"),
     ],
 )
@@ -124,14 +118,14 @@ def test_bad_json_names_cause_and_place(text, message, location):
 )
 def test_bad_names_are_refused(body, message):
     with pytest.raises(InputError, match=message):
-        json.from_wire(wire(f"%outer = my.op : f32\nfunc @f(%x: f32)\n  {body}"))
+        json.read(plain.dumps(wire(f"%outer = my.op : f32\nfunc @f(%x: f32)\n  {body}")))
 
 
 def test_nesting_up_to_the_limit_works():
     assert plain.loads(json.write(json.read(nest(MAX_NESTING))))["ops"]
 
 
-@pytest.mark.parametrize("depth", [MAX_NESTING + 1, 100])
+@pytest.mark.parametrize("depth", [MAX_NESTING + 1, 100, 10_000])
 def test_deeper_nesting_is_refused(depth):
     with pytest.raises(LimitError, match=str(MAX_NESTING)):
         json.read(nest(depth))
