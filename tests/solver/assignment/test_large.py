@@ -7,9 +7,13 @@ import pytest
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import dok_array
 
-from benchmarks.assignments import FORMATS, chain
+from benchmarks.inputs.cost_tables import FORMATS, table
 from quantsat.solver.assignment import Problem, solve
 from quantsat.solver.errors import ConflictError, WorkLimitError
+
+
+def chain(ops, seed=0, *, identical=False, **fields):
+    return table(ops, seed=seed, identical=identical) | fields
 
 
 def least_by_highs(problem):

@@ -1,0 +1,47 @@
+"""What the user asked to have measured."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.tasks import INTERFACES, SHAPES, TASKS, Case, Task
+
+
+class SkipError(Exception):
+    """A section lacks something that it needs."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    scratch: Path
+    tasks: Sequence[str] = tuple(TASKS)
+    shapes: Sequence[str] = SHAPES
+    interfaces: Sequence[str] = INTERFACES
+    sizes: Sequence[int] = ()
+    repeats: int = 5
+    seconds: float = 10
+    models: Path | None = None
+    cases: Path | None = None
+    recipes: Path | None = None
+    peer_python: str = sys.executable
+
+    def chosen_tasks(self) -> Iterator[Task]:
+        return (TASKS[name] for name in self.tasks)
+
+    def shapes_of(self, task: Task) -> list[str]:
+        return [shape for shape in self.shapes if shape in task.inputs]
+
+    def folder(self, option: str) -> Path:
+        folder: Path | None = getattr(self, option)
+        if folder is None:
+            raise SkipError(f"it needs --{option}")
+        return folder
+
+    @contextmanager
+    def case(self, task: Task, shape: str, ops: int) -> Iterator[Case]:
+        """A task's input on disk, for as long as it is needed."""
+        with TemporaryDirectory(dir=self.scratch) as folder:
+            yield Case(task, shape, ops, Path(folder))

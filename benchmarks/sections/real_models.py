@@ -1,0 +1,187 @@
+"""Real models, quantized by quantsat and by its peers. Each quantizer is a process of its own."""
+
+import json
+import statistics
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.inputs.models import write_large_model, write_tenfold
+from benchmarks.measure import TOOLS, Usage, launch
+from benchmarks.plan import Plan
+from benchmarks.tables import duration, header, mebibytes, ratio, row
+from quantsat.solver.runtime import Session
+
+# Each model's best trade-offs among the peers' recipes.
+RIVALS = {
+    "resnet18": ["ort-minmax", "ort-int4"],
+    "mobilenetv2": ["ort-minmax", "nncf-accuracy-control", "ort-int4"],
+    "mobilenetv3": ["ort-minmax", "nncf-accuracy-control"],
+    "minilm": ["ort-dynamic", "nncf", "ort-blockwise-int4"],
+    "distilbert": ["ort-dynamic", "nncf", "ort-blockwise-int4"],
+}
+IMAGE_MODELS = ["resnet18", "mobilenetv2", "mobilenetv3"]
+SMALL_SIZES = {"resnet18": 0.14, "mobilenetv2": 0.18}
+USABLE_DB = 10
+
+Figures = dict[str, float]
+
+
+class Result(NamedTuple):
+    model: Path
+    usage: Usage
+    report: Figures
+
+
+def defaults(plan: Plan) -> None:
+    """With no options. "Predicted" is the speedup by quantsat's latency model."""
+    models, recipes = plan.folder("models"), plan.folder("recipes")
+    header("Model", "Size", "SQNR", "Speedup", "Predicted", "Time", "Peak")
+    for name in RIVALS:
+        ours = _quantize(plan, models / name, home="defaults")
+        score = _score(recipes, models / name, ours.model)
+        row(name, *_scored(score), _predicted(ours), *_used(ours))
+
+
+def rivals(plan: Plan) -> None:
+    """quantsat gets `onnxruntime-vnni`, as the peers assume VNNI, with 1.01 times the peer's size
+    and 0.95 times its speedup as budgets.
+    """
+    models, recipes = plan.folder("models"), plan.folder("recipes")
+    scored = "SQNR", "Speedup"
+    header("Model", "Peer", "Size", *scored, "quantsat's size", *scored, "Predicted", "Gain")
+    gains = []
+    for name, recipe in ((model, each) for model in RIVALS for each in RIVALS[model]):
+        rival = _peer(plan.peer_python, recipes, models / name, recipe).model
+        theirs = _score(recipes, models / name, rival)
+        flags = [
+            "--target",
+            "onnxruntime-vnni",
+            "--max-size",
+            f"{int(1.01 * rival.stat().st_size)}B",
+        ]
+        flags += ["--min-speedup", f"{0.95 * theirs['speedup']:.3f}"]
+        result = _quantize(plan, models / name, *flags, home="rivals")
+        ours = _score(recipes, models / name, result.model)
+        gain = ours["sqnr_db"] - theirs["sqnr_db"]
+        if theirs["sqnr_db"] >= USABLE_DB:
+            gains.append(gain)
+        verdict = (
+            f"{gain:+.1f} dB{' (too slow)' if ours['speedup'] < 0.9 * theirs['speedup'] else ''}"
+        )
+        row(name, recipe, *_scored(theirs), *_scored(ours), _predicted(result), verdict)
+    row(
+        f"Median where the peer has {USABLE_DB} dB",
+        *[""] * 8,
+        f"{statistics.median(gains):+.1f} dB",
+    )
+
+
+def small(plan: Plan) -> None:
+    """Accuracy under a tight `--max-size`."""
+    models, recipes = plan.folder("models"), plan.folder("recipes")
+    header("Model", "Size", "SQNR", "Speedup", "Top-1", "Float top-1")
+    for name, size in SMALL_SIZES.items():
+        folder = models / name
+        result = _quantize(plan, folder, "--max-size", size, home="defaults")
+        ours = _score(recipes, folder, result.model)
+        original = _score(recipes, folder, folder / "model.onnx")
+        row(name, *_scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
+
+
+def times(plan: Plan) -> None:
+    """The whole command, beside NNCF's search. The second budget is `--max-size 0.22`."""
+    models, recipes = plan.folder("models"), plan.folder("recipes")
+    header(
+        "Model", "NNCF accuracy control", "quantsat, cold", "Faster by", "Second budget", "Of cold"
+    )
+    ratios = []
+    for name in IMAGE_MODELS:
+        folder = models / name
+        theirs = _peer(plan.peer_python, recipes, folder, "nncf-accuracy-control").usage.seconds
+        cold = _quantize(plan, folder, home="times").usage.seconds
+        warm = _quantize(plan, folder, "--max-size", 0.22, home="times").usage.seconds
+        ratios.append(theirs / cold)
+        first = duration(theirs), duration(cold), ratio(theirs, cold)
+        row(name, *first, duration(warm), f"{warm / cold:.2f}")
+    row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}x", "", "")
+
+
+def memory(plan: Plan) -> None:
+    """The ratio is to the usual samples' peak, or for the perceptron, to the model's size."""
+    models = plan.folder("models")
+    header("Model", "Input", "Time", "Peak", "Ratio")
+    with TemporaryDirectory(dir=plan.scratch) as scratch:
+        more, large = Path(scratch, "more.npz"), Path(scratch, "large")
+        for name in "mobilenetv2", "minilm":
+            usual = _quantize(plan, models / name, home="memory")
+            row(name, "its samples", *_used(usual), "")
+            write_tenfold(models / name / "calibration.npz", more)
+            result = _quantize(plan, models / name, home="memory", samples=more)
+            growth = ratio(result.usage.peak_bytes, usual.usage.peak_bytes)
+            row(name, "ten times as many", *_used(result), growth)
+        size = write_large_model(large)
+        result = _quantize(plan, large, home="memory")
+        row("perceptron", mebibytes(size), *_used(result), ratio(result.usage.peak_bytes, size))
+
+
+def awkward(plan: Plan) -> None:
+    """Small models, each awkward in one way. The SQNR is the worst output's, not centred."""
+    cases = plan.folder("cases")
+    header("Model", "Size", "SQNR", "Time")
+    for folder in sorted(cases.iterdir()):
+        ours = _quantize(plan, folder, home="awkward")
+        size, sqnr = ours.report["size_ratio"], _plain_sqnr(folder, ours.model)
+        row(folder.name, f"{size:.3f}", f"{sqnr:.1f} dB", duration(ours.usage.seconds))
+
+
+def _quantize(
+    plan: Plan, folder: Path, *flags: object, home: str, samples: Path | None = None
+) -> Result:
+    """Runs with the same `home` share an analysis cache."""
+    output, report = plan.scratch / "quantized.onnx", plan.scratch / "report.json"
+    inputs = folder / "model.onnx", "--samples", samples or folder / "calibration.npz"
+    command = TOOLS / "quantsat", "quantize", *inputs, "-o", output, "--report", report, *flags
+    usage, _ = launch(*command, QUANTSAT_HOME=str(plan.scratch / home))
+    return Result(output, usage, json.loads(report.read_text()))
+
+
+@cache
+def _peer(python: str, recipes: Path, folder: Path, recipe: str) -> Result:
+    # NNCF_CI keeps NNCF from reporting its use.
+    usage, _ = launch(python, recipes / "peers.py", folder, recipe, NNCF_CI="1")
+    return Result(folder / f"{recipe}.onnx", usage, {})
+
+
+def _score(recipes: Path, folder: Path, model: Path) -> Figures:
+    return dict(json.loads(launch(sys.executable, recipes / "score.py", folder, model)[1]))
+
+
+def _plain_sqnr(folder: Path, quantized: Path) -> float:
+    samples = dict(np.load(folder / "evaluation.npz"))
+    original = Session(folder / "model.onnx", as_deployed=True)
+    candidate = Session(quantized, as_deployed=True)
+    sums = []
+    for index in range(len(next(iter(samples.values())))):
+        feed = {name: array[index : index + 1] for name, array in samples.items()}
+        pairs = zip(original.run(feed), candidate.run(feed), strict=True)
+        floats = [(y.astype(float), guess) for y, guess in pairs if y.dtype.kind == "f"]
+        sums.append([(np.square(y).sum(), np.square(guess - y).sum()) for y, guess in floats])
+    signal, noise = np.sum(sums, axis=0).T
+    return float(np.min(10 * np.log10(signal / np.maximum(noise, 1e-30))))
+
+
+def _scored(score: Figures) -> tuple[str, ...]:
+    return f"{score['size']:.3f}", f"{score['sqnr_db']:.1f} dB", f"{score['speedup']:.2f}x"
+
+
+def _predicted(result: Result) -> str:
+    return f"{result.report['predicted_speedup']:.2f}x"
+
+
+def _used(result: Result) -> tuple[str, str]:
+    return duration(result.usage.seconds), mebibytes(result.usage.peak_bytes)
