@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
@@ -52,8 +53,7 @@ class Value:
     def replace_uses(self, replacement: Value) -> None:
         users, self.users = self.users, {}
         for user, count in users.items():
-            for index in user._positions_of(self):
-                user._store(index, replacement)
+            user._substitute(self, replacement, count)
             replacement.users[user] = replacement.users.get(user, 0) + count
 
 
@@ -85,7 +85,6 @@ class Operation:
         operands: Iterable[Value] = (),
         results: Sequence[Value] = (),
         attributes: dict[str, str] | None = None,
-        *,
         properties: dict[str, str] | None = None,
         regions: Sequence[Region] = (),
         successors: Sequence[Block] = (),
@@ -103,7 +102,7 @@ class Operation:
         self.block: Block | None = None
         self.previous: Operation | None = None
         self.next: Operation | None = None
-        self._positions: dict[Value, set[int]] | None = None
+        self._positions: defaultdict[Value, set[int]] | None = None
         for operand in self.operands:
             users = operand.users
             users[self] = users[self] + 1 if self in users else 1
@@ -163,12 +162,16 @@ class Operation:
         (self.properties if name in self.properties else self.attributes)[name] = text
 
     def set_operand(self, index: int, value: Value) -> None:
-        old = self.operands[index].users
-        if count := old[self] - 1:
-            old[self] = count
+        old = self.operands[index]
+        if count := old.users[self] - 1:
+            old.users[self] = count
         else:
-            del old[self]
-        self._store(index, value)
+            del old.users[self]
+        if self._positions is not None:
+            index %= len(self.operands)
+            self._positions[old].remove(index)
+            self._positions[value].add(index)
+        self.operands[index] = value
         value.users[self] = value.users.get(self, 0) + 1
 
     def set_operands(self, values: Iterable[Value]) -> None:
@@ -221,21 +224,28 @@ class Operation:
                 yield from block.walk()
 
     def _positions_of(self, value: Value) -> list[int]:
-        operands = self.operands
-        if len(operands) <= _FEW_OPERANDS:
-            return [index for index, operand in enumerate(operands) if operand is value]
-        if self._positions is None:
-            self._positions = {}
-            for index, operand in enumerate(operands):
-                self._store(index, operand)
-        return sorted(self._positions[value])
+        if len(self.operands) > _FEW_OPERANDS:
+            return sorted(self._indexed()[value])
+        return [index for index, operand in enumerate(self.operands) if operand is value]
 
-    def _store(self, index: int, value: Value) -> None:
-        if self._positions is not None:
-            index %= len(self.operands)
-            self._positions.get(self.operands[index], set()).discard(index)
-            self._positions.setdefault(value, set()).add(index)
-        self.operands[index] = value
+    def _substitute(self, old: Value, new: Value, count: int) -> None:
+        """Put `new` in the `count` places that hold `old`. The caller sees to the use lists."""
+        operands = self.operands
+        if len(operands) > _FEW_OPERANDS:
+            positions = self._indexed()
+            for index in positions.pop(old):
+                operands[index] = new
+                positions[new].add(index)
+        else:
+            for _ in range(count):
+                operands[operands.index(old)] = new
+
+    def _indexed(self) -> defaultdict[Value, set[int]]:
+        if self._positions is None:
+            self._positions = defaultdict(set)
+            for index, operand in enumerate(self.operands):
+                self._positions[operand].add(index)
+        return self._positions
 
 
 class Block:
@@ -259,7 +269,7 @@ class Block:
     def __iter__(self) -> Iterator[Operation]:
         """The ops in order. The caller may erase or move the current one, but not the next."""
         op = self.first
-        while op:
+        while op is not None:
             following = op.next
             yield op
             op = following

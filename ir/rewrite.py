@@ -1,6 +1,6 @@
 """The worklist driver: applies patterns until none matches, and removes the ops left dead."""
 
-from collections import Counter, OrderedDict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
@@ -46,12 +46,12 @@ class Rewriter:
     """One run of the driver. A pass whose patterns share state keeps it in a subclass."""
 
     def __init__(self, is_pure: Callable[[Operation], bool]) -> None:
-        self.applied: Counter[str] = Counter()
+        self.applied: dict[str, int] = defaultdict(int)
         """How often each pattern matched, by its name."""
         self._is_pure = is_pure
         self._patterns: Mapping[str, Sequence[Pattern[Any]]] = {}
-        # True for an op that the first sweep has yet to reach.
-        self._pending: OrderedDict[Operation, bool] = OrderedDict()
+        self._pending: dict[Operation, None] = {}
+        self._unswept: set[Operation] = set()
         self._changed: dict[Operation, None] = {}
         self._postponed: set[Operation] = set()
         self._waiting: list[Operation] = []
@@ -62,9 +62,11 @@ class Rewriter:
     def run(self, module: Module, patterns: Patterns[Self]) -> None:
         self._patterns = patterns.by_op_name()
         self._seed(module.body)
+        self._unswept = set(self._pending)
         while self._pending or self._maybe_dead:
             while self._pending:
                 self._apply_patterns()
+                self._remove_dead_ops()
                 self._refill()
             self._remove_dead_ops()
             self._revisit_holders()
@@ -91,7 +93,7 @@ class Rewriter:
         self._edited[op.block] = None
         self._maybe_dead.append(op)
         if op.name in self._patterns:
-            self._pending[op] = False
+            self._pending[op] = None
         return op
 
     def set_operands(self, op: Operation, values: Mapping[int, Value]) -> bool:
@@ -105,10 +107,11 @@ class Rewriter:
 
     def replace(self, op: Operation, values: Sequence[Value]) -> bool:
         """Give the op's users these values instead, and erase it."""
-        for result, value in zip(op.results, values, strict=True):
+        assert len(values) == len(op.results)
+        for index, result in enumerate(op.results):
             for user in result.users:
                 self.changed(user)
-            result.replace_uses(value)
+            result.replace_uses(values[index])
         return self.erase(op)
 
     def erase(self, op: Operation) -> bool:
@@ -131,7 +134,7 @@ class Rewriter:
     def changed(self, op: Operation) -> bool:
         """Note an edit in place, so that the op and its users are looked at again."""
         self._edited[op.block] = None
-        if not self._pending.get(op):  # Otherwise the sweep will get to it, and then to its users.
+        if op not in self._unswept:  # Otherwise the sweep will get to it, and then to its users.
             self._changed[op] = None
         return True
 
@@ -147,40 +150,42 @@ class Rewriter:
         """Queue definitions ahead of their uses, so that a chain folds in one sweep."""
         for op in block:
             if op.name in self._patterns:
-                self._pending[op] = True
+                self._pending[op] = None
             if not (op.results and op.results[0].users):
                 self._maybe_dead.append(op)
             for region in op.regions:
-                for nested in definition_order(region) if region.blocks[1:] else region.blocks:
+                for nested in definition_order(region) if len(region.blocks) > 1 else region.blocks:
                     self._seed(nested)
 
     def _apply_patterns(self) -> None:
-        pending, patterns, declined = self._pending, self._patterns, self._declined
-        while pending:
-            op, _ = pending.popitem(last=False)
-            if op.block is None:
-                continue
-            if declined:
-                declined.pop(op, None)
-            for pattern in patterns[op.name]:
-                if pattern(op, self):
-                    self.applied[pattern.__name__] += 1
-                    break
+        patterns, declined, unswept = self._patterns, self._declined, self._unswept
+        while self._pending:
+            batch, self._pending = self._pending, {}
+            for op in batch:
+                unswept.discard(op)
+                if op.block is None:
+                    continue
+                if declined:
+                    declined.pop(op, None)
+                for pattern in patterns[op.name]:
+                    if pattern(op, self):
+                        self.applied[pattern.__name__] += 1
+                        break
 
     def _refill(self) -> None:
         """Queue the changed ops and their users, and then the postponed ops."""
         pending, patterns = self._pending, self._patterns
         for op in self._changed:
             if op.name in patterns:
-                pending[op] = False
+                pending[op] = None
             for result in op.results:
                 for user in result.users:
                     if user.name in patterns:
-                        pending[user] = False
+                        pending[user] = None
         self._changed.clear()
         while self._waiting:
-            pending[op := self._waiting.pop()] = False
-            pending.move_to_end(op)
+            pending.pop(op := self._waiting.pop(), None)
+            pending[op] = None
 
     def _remove_dead_ops(self) -> None:
         while self._maybe_dead:
@@ -200,6 +205,6 @@ class Rewriter:
             while holder:
                 self._maybe_dead.append(holder)
                 if holder.name in self._patterns:
-                    self._pending[holder] = False
+                    self._pending[holder] = None
                 holder = holder.parent
         self._edited.clear()

@@ -31,9 +31,11 @@ def reverse_postorder(roots: Iterable[Block]) -> list[Block]:
     stack: list[tuple[Block | None, Iterator[Block]]] = [(None, iter(roots))]
     while stack:
         block, remaining = stack[-1]
-        if following := next((each for each in remaining if each not in seen), None):
-            seen.add(following)
-            stack.append((following, iter(successors(following))))
+        for following in remaining:
+            if following not in seen:
+                seen.add(following)
+                stack.append((following, iter(successors(following))))
+                break
         else:
             stack.pop()
             if block:

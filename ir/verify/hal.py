@@ -13,9 +13,9 @@ from quantsat.ir.verify.rules import (
     Kind,
     Rule,
     check_yields,
-    expect_kinds,
     one_of,
     op_rule,
+    values_rule,
 )
 
 _ALLOCATOR = one_of("!hal.allocator")
@@ -26,10 +26,14 @@ _VIEW = one_of("!hal.buffer_view")
 _BUFFER_OR_SLOT = one_of("!hal.buffer", "index")
 _CODE = one_of("i32")
 
+_view_of_range = values_rule("operand", [_BUFFER, INDEX, INDEX, _CODE, _CODE], INDEX)
+_view_of_buffer = values_rule("operand", [_BUFFER, _CODE, _CODE], INDEX)
+_binding_buffers = values_rule("binding", [], _BUFFER_OR_SLOT)
+_binding_ranges = values_rule("binding offset or length", [], INDEX)
+
 
 def _create_view(op: Operation) -> None:
-    span = [INDEX, INDEX] if INDEX.holds(op.operands[1].type) else []
-    expect_kinds(op, "operand", op.operands, [_BUFFER, *span, _CODE, _CODE], INDEX)
+    (_view_of_range if INDEX.holds(op.operands[1].type) else _view_of_buffer)(op, op.operands)
 
 
 def _dimension(op: Operation) -> None:
@@ -42,7 +46,7 @@ def _descriptor_set(op: Operation) -> None:
     if spare:
         raise op.error("needs an ordinal, a buffer, an offset and a length for each binding")
     kinds = [*[ANY] * 3, *[INTEGER] * count, *[_BUFFER_OR_SLOT] * count]
-    expect_kinds(op, "operand", op.operands, kinds, INDEX)
+    values_rule("operand", kinds, INDEX)(op, op.operands)
 
 
 def _bindings(op: Operation) -> None:
@@ -52,8 +56,8 @@ def _bindings(op: Operation) -> None:
     if len(groups) < 4 or len({len(group) for group in groups[-3:]}) != 1:
         raise op.error("needs a buffer, an offset and a length for each binding")
     buffers, offsets, lengths = groups[-3:]
-    expect_kinds(op, "binding", buffers, [], _BUFFER_OR_SLOT)
-    expect_kinds(op, "binding offset or length", offsets + lengths, [], INDEX)
+    _binding_buffers(op, buffers)
+    _binding_ranges(op, offsets + lengths)
 
 
 def _segments(op: Operation) -> None:

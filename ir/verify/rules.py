@@ -37,8 +37,8 @@ def one_of(*spellings: str) -> Kind:
     )
 
 
-def elements(description: str, *classes: type[Type]) -> Kind:
-    return Kind(description, lambda type: isinstance(element_type(type), classes))
+def elements(description: str, *classes: type[Type], usual: Type | None = None) -> Kind:
+    return Kind(description, lambda type: isinstance(element_type(type), classes), usual)
 
 
 ANY = Kind("any type", lambda _: True)
@@ -47,7 +47,7 @@ BOOLEAN = one_of("i1")
 INTEGER = Kind("an integer", lambda type: isinstance(type, (IntegerType, IndexType)))
 TENSOR = Kind("a tensor", lambda type: isinstance(type, TensorType))
 MEMREF = Kind("a memref", lambda type: isinstance(type, MemRefType))
-INTEGERS = elements("of integer elements", IntegerType, IndexType)
+INTEGERS = elements("of integer elements", IntegerType, IndexType, usual=INDEX.usual)
 FLOATS = elements("of float elements", FloatType)
 QUANTIZED = elements("of quantized elements", QuantizedType)
 
@@ -61,29 +61,40 @@ def op_rule(
 ) -> Rule:
     """The rule for an op with these operands and results, which then passes each of `checks`."""
 
+    expect_operands = values_rule("operand", operands, more_operands)
+    expect_results = values_rule("result", results, more_results)
+
     def rule(op: Operation) -> None:
-        expect_kinds(op, "operand", op.operands, operands, more_operands)
+        expect_operands(op, op.operands)
         if results or op.results:
-            expect_kinds(op, "result", op.results, results, more_results)
+            expect_results(op, op.results)
         for check in checks:
             check(op)
 
     return rule
 
 
-def expect_kinds(
-    op: Operation, noun: str, values: Sequence[Value], kinds: Sequence[Kind], more: Kind | None
-) -> None:
-    if len(values) != len(kinds):
-        if more is None or len(values) < len(kinds):
-            least, plural = "at least " if more else "", "" if len(kinds) == 1 else "s"
-            raise op.error(f"needs {least}{len(kinds)} {noun}{plural}, not {len(values)}")
-        if more is not ANY:
-            kinds = [*kinds, *[more] * (len(values) - len(kinds))]
-    for index, kind in enumerate(kinds):
-        type = values[index].type
-        if type is not kind.usual and kind is not ANY and not kind.holds(type):
-            raise op.error(f"{noun} {index} must be {kind.description}, not {type}")
+def values_rule(
+    noun: str, kinds: Sequence[Kind], more: Kind | None = None
+) -> Callable[[Operation, Sequence[Value]], None]:
+    """The rule for a list of an op's values: one of each of `kinds`, then any number of `more`."""
+    count = len(kinds)
+    demands = [(index, kind) for index, kind in enumerate(kinds) if kind is not ANY]
+
+    def rule(op: Operation, values: Sequence[Value]) -> None:
+        wanted = demands
+        if len(values) != count:
+            if more is None or len(values) < count:
+                least, plural = "at least " if more else "", "" if count == 1 else "s"
+                raise op.error(f"needs {least}{count} {noun}{plural}, not {len(values)}")
+            if more is not ANY:
+                wanted = demands + [(index, more) for index in range(count, len(values))]
+        for index, kind in wanted:
+            type = values[index].type
+            if type is not kind.usual and not kind.holds(type):
+                raise op.error(f"{noun} {index} must be {kind.description}, not {type}")
+
+    return rule
 
 
 def expect_types(op: Operation, what: str, values: Iterable[Value], types: Iterable[Type]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation, Value
+from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation, Region, Value
 from quantsat.ir.dialects.control_flow import BRANCHES, definition_order
 from quantsat.ir.dialects.dominance import dominator_tree
 from quantsat.ir.dialects.functions import Symbols
@@ -55,15 +55,15 @@ class Verifier:
         for region in op.regions:
             visible = set() if isolated else visible
             if len(region.blocks) > 1:
-                self._graph(definition_order(region), visible, depth)
+                self._graph(region, visible, depth)
             elif region.blocks:
                 self._block(region.blocks[0], visible, depth)
             for block in () if isolated else region.blocks:
                 visible.difference_update(_definitions(block))
 
-    def _graph(self, blocks: list[Block], visible: set[Value], depth: int) -> None:
-        tree = dominator_tree(blocks[0])
-        stack = [(blocks[0], False)]
+    def _graph(self, region: Region, visible: set[Value], depth: int) -> None:
+        tree = dominator_tree(region.blocks[0])
+        stack = [(region.blocks[0], False)]
         while stack:
             block, leaving = stack.pop()
             if leaving:
@@ -72,7 +72,7 @@ class Verifier:
                 self._block(block, visible, depth)
                 stack += [(block, True), *((child, False) for child in reversed(tree[block]))]
         # Everything dominates a block that never runs. Only a cycle of definitions is wrong there.
-        for block in blocks if len(tree) < len(blocks) else ():
+        for block in definition_order(region) if len(tree) < len(region.blocks) else ():
             if block in tree:
                 visible.update(_definitions(block))
             else:

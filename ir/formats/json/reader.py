@@ -37,7 +37,7 @@ def read(text: str | bytes, resolve: BlobResolver | None = None) -> Module:
 
 @collector_paused()
 def from_wire(data: ModuleJson, resolve: BlobResolver | None = None) -> Module:
-    """Build the module, which takes over parts of `data`. It is not yet verified."""
+    """Build the module, which uses `data` up. It is not yet verified."""
     if data.version not in (VERSION, UNSET):
         raise InputError(f"this release reads IR version {VERSION}, not {data.version}", "version")
     module, scope = Module(), _Scope(in_function=False)
@@ -71,9 +71,11 @@ class _Scope:
         self, block: Block, ops: list[OperationJson], labels: dict[str, Block], depth: int
     ) -> None:
         lookup = self.defined.__getitem__
-        for data in ops:
-            op = block.append(Operation(data.name, map(lookup, data.operands)))
-            op.attributes, op.properties = data.attributes, data.properties
+        ops.reverse()
+        while ops:
+            data = ops.pop()  # Each op then takes the memory that the one before has let go of.
+            operands = map(lookup, data.operands)
+            op = block.append(Operation(data.name, operands, (), data.attributes, data.properties))
             op.location = data.location or None
             if data.results:
                 op.results = self._define(data.results, op, op)
