@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from quantsat.solver.assignment import Assignment, Problem
     from quantsat.solver.check import CheckReport
     from quantsat.solver.options import QuantizeOptions
+    from quantsat.solver.progress import Progress
     from quantsat.solver.report import QuantizationReport, TradeoffReport
-    from quantsat.solver.workers import Progress
 
 StrPath = str | PathLike[str]
 

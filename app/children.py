@@ -18,7 +18,7 @@ import psutil
 
 from quantsat.app.errors import ServiceError
 from quantsat.ir.errors import LimitError, QuantsatError
-from quantsat.solver.workers import Progress
+from quantsat.solver.progress import Progress
 
 T = TypeVar("T")
 

@@ -35,9 +35,9 @@ from quantsat.ir.formats import json
 from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.progress import Progress
 from quantsat.solver.records import Record
 from quantsat.solver.report import QuantizationReport, TradeoffReport
-from quantsat.solver.workers import Progress
 
 T = TypeVar("T")
 

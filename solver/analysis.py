@@ -11,29 +11,29 @@ from quantsat.ir.errors import InputError
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
 from quantsat.solver import runtime
+from quantsat.solver.cache import Store
 from quantsat.solver.calibrate.calibration import Calibration, constant_ranges
 from quantsat.solver.calibrate.equalize import equalize
-from quantsat.solver.calibrate.layers import CONV
 from quantsat.solver.calibrate.observe import Stream, adopt_survey, survey
-from quantsat.solver.calibrate.samples import Samples, open_samples
-from quantsat.solver.calibrate.source import Source
-from quantsat.solver.calibrate.store import Store
-from quantsat.solver.calibrate.weights import Constants, find_constants
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import drop_unreachable_kernels, refuse_float_ops, settle_kernels
 from quantsat.solver.graph.legality import OnnxObjections, can_store
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import propagate, rule_out
+from quantsat.solver.measure.reference import Reference
 from quantsat.solver.options import Demands
+from quantsat.solver.prepare.layers import CONV
+from quantsat.solver.prepare.source import Source
+from quantsat.solver.prepare.weights import Constants, find_constants
 from quantsat.solver.price.measured import SAFE_BITS, MeasuredEvidence
 from quantsat.solver.price.noise import MeasuredNoise, Measurements
 from quantsat.solver.price.probes import Probes, probe_count
+from quantsat.solver.progress import Progress
 from quantsat.solver.rewrite.export import Exporter
+from quantsat.solver.samples.reading import Samples, open_samples
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.targets import Target
-from quantsat.solver.verify.reference import Reference
-from quantsat.solver.workers import Progress
 
 # ONNX Runtime briefly holds up to 16 bytes for each weight that it unpacks.
 _MOST_UNPACKED_WEIGHTS = 1 << 27

@@ -23,6 +23,7 @@ from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import MAX_ROUNDS
 from quantsat.solver.graph.typed import kept_float, typed_graph
 from quantsat.solver.options import Demands
+from quantsat.solver.prepare.resources import drop_unused_resources, named_resources
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.estimated import EstimatedEvidence
 from quantsat.solver.rewrite import finish
@@ -145,13 +146,13 @@ def _choose_types(
 
 
 def _rewrite(module: Module, types: Types, options: InferOptions) -> bool:
-    resources = finish.named_resources(module)
+    resources = named_resources(module)
     changed = apply_types(retypings(types))
     if options.remove_statistics:
         changed |= bool(finish.remove_hints(module))
     if options.fold_constants:
         changed |= bool(finish.fold_constants(module))
-    finish.drop_unused_resources(module, resources)
+    drop_unused_resources(module, resources)
     return changed
 
 

@@ -11,18 +11,19 @@ from threadpoolctl import threadpool_limits
 
 from quantsat.solver import runtime
 from quantsat.solver.analysis import analyse
-from quantsat.solver.calibrate.source import Source
-from quantsat.solver.calibrate.store import digest_of
+from quantsat.solver.cache import digest_of
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.explain import report_on
-from quantsat.solver.fidelity import BROKEN
 from quantsat.solver.graph.export import describe
 from quantsat.solver.graph.kernels import reads_weights_only
 from quantsat.solver.graph.propagate import rule_out
+from quantsat.solver.measure.fidelity import BROKEN
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.prepare.source import Source
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.profile import measure_profile
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
+from quantsat.solver.progress import Progress
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 from quantsat.solver.solve.curve import tradeoff
 from quantsat.solver.solve.goal import (
@@ -37,7 +38,6 @@ from quantsat.solver.solve.planner import Plan, Planner
 from quantsat.solver.targets import load_target
 from quantsat.solver.verify.candidates import Candidate, Verifier
 from quantsat.solver.verify.search import Search
-from quantsat.solver.workers import Progress
 
 DEFAULT_TARGET = "onnxruntime"
 

@@ -11,9 +11,6 @@ import numpy as np
 T = TypeVar("T")
 R = TypeVar("R")
 
-Progress = Callable[[str, float], None]
-"""Takes the name of the current step, and how much of the whole job is done, from 0 to 1."""
-
 # Each worker holds a batch of activations or a copy of a weight.
 _MOST_WORKERS = 8
 
@@ -34,13 +31,3 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def reporting(
-    results: Iterable[R], count: int, progress: Progress, step: str, start: float, end: float
-) -> Iterator[R]:
-    """Pass results on, moving the progress from `start` to `end` over `count` of them."""
-    progress(step, start)
-    for done, result in enumerate(results, 1):
-        progress(step, start + (end - start) * min(done / max(count, 1), 1))
-        yield result

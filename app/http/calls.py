@@ -33,7 +33,7 @@ from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.json.schema import ModuleJson, OperationJson
 from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem, solve
-from quantsat.solver.workers import Progress
+from quantsat.solver.progress import Progress
 
 _LINE_WITH_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"[^"\n]*"\(', re.MULTILINE)
 

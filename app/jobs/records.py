@@ -3,23 +3,16 @@
 import hashlib
 import json
 from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-import quantsat.ir
-import quantsat.solver
 from quantsat.app.errors import ServiceError
 from quantsat.app.jobs.engine import Entry
 from quantsat.app.jobs.models import KINDS, Job, Kind, TradeoffRequest
 from quantsat.app.problems import ProblemDetails, as_problem
+from quantsat.solver.digests import code_digest
 from quantsat.solver.records import Record
-
-# Libraries whose releases may change a result's bytes.
-_NUMERICAL_PACKAGES = ("numpy", "onnx", "onnxruntime", "ortools", "scipy")
 
 
 class Outcome(Record):
@@ -33,7 +26,7 @@ class Outcome(Record):
 
 def id_prefix(kind: Kind, request: TradeoffRequest) -> str:
     """What the ids of all runs of a request start with. The run's number follows."""
-    content = json.dumps([_code_digest(), request.model_dump(mode="json")], sort_keys=True)
+    content = json.dumps([code_digest(), request.model_dump(mode="json")], sort_keys=True)
     return f"{kind.name}-{hashlib.sha256(content.encode()).hexdigest()[:32]}-"
 
 
@@ -78,14 +71,3 @@ def as_job(entry: Entry) -> Job:
             "error": outcome.error,
         }
     )
-
-
-@cache
-def _code_digest() -> str:
-    """Stands for all that decides a result but the request: code, built-in targets, libraries."""
-    seen = hashlib.sha256(" ".join(map(version, _NUMERICAL_PACKAGES)).encode())
-    for package in (quantsat.ir, quantsat.solver):
-        for file in sorted(Path(package.__path__[0]).rglob("*")):
-            if file.suffix in (".py", ".yaml"):
-                seen.update(file.read_bytes())
-    return seen.hexdigest()

@@ -13,8 +13,8 @@ from quantsat.app.jobs.models import (
 )
 from quantsat.app.references import digest_of, with_files
 from quantsat.app.settings import Settings
+from quantsat.solver.progress import Progress
 from quantsat.solver.records import Record
-from quantsat.solver.workers import Progress
 
 # What children need loaded. Their parent does not import the solver, to start fast and stay small.
 CHILD_MODULES = (__name__, "quantsat.solver.quantize")

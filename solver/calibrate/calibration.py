@@ -8,7 +8,7 @@ import numpy as np
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
-from quantsat.solver.calibrate.layers import Layer, clamp_bounds
+from quantsat.solver.cache import Arrays, Store
 from quantsat.solver.calibrate.observe import (
     Stream,
     new_moments,
@@ -17,14 +17,15 @@ from quantsat.solver.calibrate.observe import (
     watch_moments,
 )
 from quantsat.solver.calibrate.statistics import Channels, Extremes, Moments
-from quantsat.solver.calibrate.store import Arrays, Store
-from quantsat.solver.calibrate.weights import Constants, Weight
-from quantsat.solver.encode.grid import UNBOUNDED, Range
 from quantsat.solver.encode.rounding import factorize
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.propagate import needs_range
+from quantsat.solver.prepare.layers import Layer, clamp_bounds
+from quantsat.solver.prepare.weights import Constants, Weight
+from quantsat.solver.progress import Progress, reporting
+from quantsat.solver.ranges import UNBOUNDED, Range
 from quantsat.solver.targets import Format
-from quantsat.solver.workers import Progress, in_parallel, reporting
+from quantsat.solver.workers import in_parallel
 
 
 class Calibration:

@@ -10,11 +10,11 @@ from quantsat.ir.attributes import as_floats, as_int, as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.tensors import MAX_LISTED_ELEMENTS, Array, constant_value, without_repeats
 from quantsat.ir.types import FloatType, ShapedType, TensorType, element_type
-from quantsat.solver.encode.grid import UNBOUNDED, ChannelRanges, Range, clamp_of
 from quantsat.solver.graph.build import is_float
 from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.graph.model import Cluster, ConstraintGraph
 from quantsat.solver.graph.propagate import SUMS
+from quantsat.solver.ranges import UNBOUNDED, ChannelRanges, Range, clamp_of
 
 EXPRESSED_TYPES = frozenset(map(FloatType, ("f16", "bf16", "f32", "f64")))
 

@@ -16,12 +16,12 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import set_constant
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import F32, element_type
-from quantsat.solver.calibrate.layers import CONV, Layer
+from quantsat.solver.cache import Arrays, Store
 from quantsat.solver.calibrate.observe import Stream, watch_channels
+from quantsat.solver.calibrate.smoothing import extents_of, input_error, smoothings
 from quantsat.solver.calibrate.statistics import Channels
-from quantsat.solver.calibrate.store import Arrays, Store
-from quantsat.solver.calibrate.weights import Constants, Weight
-from quantsat.solver.encode.smoothing import extents_of, input_error, smoothings
+from quantsat.solver.prepare.layers import CONV, Layer
+from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.targets import Format
 
 # Each of these gives s * f(x) for s * x, channel by channel, where s is positive.

@@ -12,13 +12,13 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import FloatType, TensorType
-from quantsat.solver.calibrate.bench import Bench
-from quantsat.solver.calibrate.layers import CONV, Layer
-from quantsat.solver.calibrate.samples import Feed, Samples
+from quantsat.solver.cache import Arrays
 from quantsat.solver.calibrate.statistics import Channels, Extremes, Moments
-from quantsat.solver.calibrate.store import Arrays
-from quantsat.solver.fidelity import unpadded
+from quantsat.solver.measure.bench import Bench
+from quantsat.solver.measure.fidelity import unpadded
+from quantsat.solver.prepare.layers import CONV, Layer
 from quantsat.solver.price.latency import Shape
+from quantsat.solver.samples.reading import Feed, Samples
 from quantsat.solver.workers import in_parallel
 
 _MOST_WATCHED_BYTES = 1 << 26

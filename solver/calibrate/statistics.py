@@ -3,8 +3,8 @@
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.store import Arrays
-from quantsat.solver.encode.grid import Range
+from quantsat.solver.cache import Arrays
+from quantsat.solver.ranges import Range
 
 # A float32's leading bits are a logarithmic bin: these keep 32 bins for each power of two.
 _BIN_SHIFT = 18

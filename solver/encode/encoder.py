@@ -5,9 +5,9 @@ from collections.abc import Callable
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.store import Arrays, Store, digest_of
-from quantsat.solver.calibrate.weights import Weight
+from quantsat.solver.cache import Arrays, Store, digest_of
 from quantsat.solver.encode.weights import Encoding, encode
+from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.store import Arrays
+from quantsat.solver.cache import Arrays
 
 _DAMPING = 0.01
 # Correlations that few rows show are partly chance, so they are trusted less.

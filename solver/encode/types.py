@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from quantsat.ir.types import FloatType, QuantizedType, ShapedType, element_type
-from quantsat.solver.encode.grid import ChannelRanges, Grid, covering_grid, quantized_type
+from quantsat.solver.encode.grid import Grid, covering_grid, quantized_type
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Picks, Site
+from quantsat.solver.ranges import ChannelRanges
 from quantsat.solver.targets import Format, Kernel
 
 Types = dict[Anchor, QuantizedType]

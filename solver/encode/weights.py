@@ -6,11 +6,11 @@ import numpy as np
 
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import FloatType, QuantizedType, element_type
-from quantsat.solver.calibrate.store import Arrays
-from quantsat.solver.calibrate.weights import Weight
+from quantsat.solver.cache import Arrays
 from quantsat.solver.encode.grid import quantized_type
 from quantsat.solver.encode.rounding import round_compensated
 from quantsat.solver.encode.scales import choose_scales, rounded_up_to_bfloat16
+from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
 
 _ELEMENTS_TO_ESTIMATE_FROM = 1 << 16

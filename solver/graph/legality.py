@@ -4,9 +4,9 @@ from collections.abc import Container
 
 from quantsat.ir.core import CONSTANTS, Value
 from quantsat.ir.types import F32, element_type
-from quantsat.solver.calibrate.layers import GATHER, GEMM, MATMUL, constant_shape, layer_of
-from quantsat.solver.calibrate.weights import Constants, Weight, is_lookup
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
+from quantsat.solver.prepare.layers import GATHER, GEMM, MATMUL, constant_shape, layer_of
+from quantsat.solver.prepare.weights import Constants, Weight, is_lookup
 from quantsat.solver.targets import Format, Kernel, Target
 
 _BLOCK_KERNEL_BITS = (4, 8)

@@ -7,8 +7,8 @@ import networkx as nx
 
 from quantsat.ir.core import CONSTANTS, Value
 from quantsat.ir.errors import InputError
-from quantsat.solver.encode.grid import UNBOUNDED, Range
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Site
+from quantsat.solver.ranges import UNBOUNDED, Range
 from quantsat.solver.targets import FLOAT, Kernel
 
 MAX_ROUNDS = 1000

@@ -8,9 +8,9 @@ import numpy as np
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.types import bit_width, element_type
-from quantsat.solver.calibrate.weights import Constants
-from quantsat.solver.fidelity import BROKEN
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
+from quantsat.solver.measure.fidelity import BROKEN
+from quantsat.solver.prepare.weights import Constants
 from quantsat.solver.price.latency import Shape, declared_shape
 from quantsat.solver.price.noise import MeasuredNoise
 from quantsat.solver.rewrite.export import shorten_names

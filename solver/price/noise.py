@@ -9,20 +9,21 @@ import numpy as np
 from quantsat.ir.core import Operation, Value
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
-from quantsat.solver.calibrate.bench import Rounding
+from quantsat.solver.cache import Arrays, Store
 from quantsat.solver.calibrate.calibration import Calibration
 from quantsat.solver.calibrate.observe import Stream
-from quantsat.solver.calibrate.store import Arrays, Store
-from quantsat.solver.calibrate.weights import Constants, Weight
+from quantsat.solver.calibrate.smoothing import input_error
 from quantsat.solver.encode.encoder import Encoder
-from quantsat.solver.encode.smoothing import input_error
 from quantsat.solver.encode.types import grid_of, type_from_range
 from quantsat.solver.graph.legality import can_store
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
+from quantsat.solver.measure.bench import Rounding
+from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.price.probes import Probes
 from quantsat.solver.price.weight_noise import choose_smoothing, price_weight
+from quantsat.solver.progress import Progress, reporting
 from quantsat.solver.targets import FLOAT, Format
-from quantsat.solver.workers import Progress, in_parallel, reporting
+from quantsat.solver.workers import in_parallel
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.bench import Bench, Rounding
 from quantsat.solver.calibrate.observe import Stream
-from quantsat.solver.fidelity import BROKEN, Noise, comparable, sample_errors
+from quantsat.solver.measure.bench import Bench, Rounding
+from quantsat.solver.measure.fidelity import BROKEN, Noise, comparable, sample_errors
 from quantsat.solver.runtime import RunError
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16

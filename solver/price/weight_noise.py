@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.store import Arrays
-from quantsat.solver.calibrate.weights import Weight
+from quantsat.solver.cache import Arrays
+from quantsat.solver.calibrate.smoothing import extents_of, input_error, smoothings
 from quantsat.solver.encode.encoder import Encoder
-from quantsat.solver.encode.smoothing import extents_of, input_error, smoothings
 from quantsat.solver.encode.weights import Encoding, decode, estimate_error
+from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.price.probes import Probes
 from quantsat.solver.targets import Format
 

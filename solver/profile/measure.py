@@ -11,25 +11,25 @@ import numpy as np
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
-from quantsat.solver.calibrate.source import Source
-from quantsat.solver.calibrate.store import Store
-from quantsat.solver.calibrate.weights import find_constants
+from quantsat.solver.cache import Store
 from quantsat.solver.encode.encoder import Encoder
-from quantsat.solver.encode.grid import Range
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import drop_unreachable_kernels, settle_kernels
 from quantsat.solver.graph.legality import OnnxObjections
 from quantsat.solver.graph.model import ConstraintGraph, Picks, Site
 from quantsat.solver.graph.propagate import propagate, rule_out
+from quantsat.solver.prepare.source import Source
+from quantsat.solver.prepare.weights import find_constants
 from quantsat.solver.price import latency
 from quantsat.solver.price.latency import CONVERT, Features, declared_shape
 from quantsat.solver.profile.file import Profile, is_timed_here, save
 from quantsat.solver.profile.workloads import Workload, workloads
+from quantsat.solver.progress import Progress, reporting
+from quantsat.solver.ranges import Range
 from quantsat.solver.rewrite.export import Exporter
 from quantsat.solver.runtime import Session
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel, LatencyTable, Target
 from quantsat.solver.targets.schema import Feature
-from quantsat.solver.workers import Progress, reporting
 
 Coefficient = tuple[str, str, Feature]
 

@@ -10,12 +10,12 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder, set_constant
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
-from quantsat.solver.calibrate.weights import Constants, Weight
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import Types, assign_types, grid_of
 from quantsat.solver.encode.weights import weight_type
 from quantsat.solver.graph.kernels import can_feed
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks
+from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.rewrite.casts import apply_types, retypings
 from quantsat.solver.rewrite.finish import fold_constants
 from quantsat.solver.rewrite.lower import lower

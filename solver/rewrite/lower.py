@@ -8,7 +8,7 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.tensors import numpy_dtype
 from quantsat.ir.types import QuantizedType, element_type
-from quantsat.solver.calibrate.layers import CONV, GATHER, GEMM, MATMUL, clamp_bounds
+from quantsat.solver.prepare.layers import CONV, GATHER, GEMM, MATMUL, clamp_bounds
 from quantsat.solver.rewrite import storage
 from quantsat.solver.rewrite.casts import DCAST, QCAST, SCAST
 from quantsat.solver.rewrite.products import Products

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 
 from quantsat.ir.core import CONSTANTS, FUNCTIONS, Module, Operation, Value
 from quantsat.ir.errors import InputError
-from quantsat.solver.aliases import aliases
 from quantsat.solver.graph.hints import Origins
 from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.options import Demands, split_pin
+from quantsat.solver.prepare.aliases import aliases
 from quantsat.solver.targets import FLOAT
 
 _NAMES_SUGGESTED = 5

@@ -8,9 +8,9 @@ from tempfile import mkdtemp
 
 from quantsat.ir.formats import onnx
 from quantsat.solver.analysis import Analysis
-from quantsat.solver.calibrate.source import Source, release_pages
-from quantsat.solver.calibrate.store import digest_of
+from quantsat.solver.cache import digest_of
 from quantsat.solver.graph.kernels import reads_weights_only
+from quantsat.solver.prepare.source import Source, release_pages
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.profile.file import SavedProfile
 from quantsat.solver.runtime import RunError, Session, UnknownOpError, time_ratio

@@ -12,8 +12,8 @@ import pytest
 
 from quantsat.ir.errors import InputError
 from quantsat.solver import runtime
-from quantsat.solver.calibrate.bench import Bench
 from quantsat.solver.errors import ConflictError
+from quantsat.solver.measure.bench import Bench
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.profile.file import is_timed_here
 from quantsat.solver.quantize import quantize_model, tradeoff_curve

@@ -3,7 +3,7 @@ import pytest
 
 from quantsat.ir.formats import onnx
 from quantsat.solver.calibrate.statistics import Extremes
-from quantsat.solver.calibrate.weights import find_constants
+from quantsat.solver.prepare.weights import find_constants
 from tests.onnx_models import Builder, session
 
 

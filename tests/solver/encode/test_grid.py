@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quantsat.ir.types import FloatType
-from quantsat.solver.encode.grid import Range, covering_grid, quantized_type
+from quantsat.solver.encode.grid import covering_grid, quantized_type
+from quantsat.solver.ranges import Range
 from quantsat.solver.targets import Format
 
 FORMATS = st.sampled_from(

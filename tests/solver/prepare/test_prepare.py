@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from quantsat.ir.formats.onnx import read, to_proto
 from quantsat.ir.verify import verify
-from quantsat.solver.prepare import prepare
+from quantsat.solver.prepare.simplify import prepare
 from tests.onnx_models import Builder, assert_same_results, op_types, session
 
 

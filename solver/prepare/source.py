@@ -15,9 +15,9 @@ from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.naming import name_values
-from quantsat.solver.aliases import add_aliases
-from quantsat.solver.calibrate.layers import MATMUL, constant_shape
-from quantsat.solver.prepare import prepare
+from quantsat.solver.prepare.aliases import add_aliases
+from quantsat.solver.prepare.layers import MATMUL, constant_shape
+from quantsat.solver.prepare.simplify import prepare
 from quantsat.solver.runtime import Session
 from quantsat.solver.targets import Target
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.store import Arrays
+from quantsat.solver.cache import Arrays
 
 BROKEN = 1e6
 """The noise of a model that gives NaN where the float model does not."""

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.ir.formats.onnx import read
-from quantsat.solver.calibrate.samples import open_samples
+from quantsat.solver.samples.reading import open_samples
 from tests.onnx_models import Builder
 
 X = np.arange(12 * 6, dtype=np.float32).reshape(12, 2, 3)
@@ -157,7 +157,7 @@ def test_other_files_are_refused(tmp_path, model):
 
 
 def test_a_zip_bomb_is_refused_at_any_depth(tmp_path, model, monkeypatch):
-    monkeypatch.setattr("quantsat.solver.calibrate.sample_files.UNPACKED_ALLOWANCE_BYTES", 1 << 20)
+    monkeypatch.setattr("quantsat.solver.samples.files.UNPACKED_ALLOWANCE_BYTES", 1 << 20)
     np.savez_compressed(tmp_path / "flat.npz", x=np.zeros((1024, 1024), np.float32))
     inner = io.BytesIO()
     np.savez_compressed(inner, x=np.zeros(1 << 17, np.float32))

@@ -11,9 +11,9 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from quantsat import ir, solver
 from quantsat.ir.drafts import drafted
 from quantsat.ir.tensors import Array
+from quantsat.solver.digests import code_digest
 
 Arrays = dict[str, Array]
 
@@ -35,7 +35,7 @@ class Store:
 
     @classmethod
     def for_content(cls, cache: Path, *content: object) -> Self:
-        return cls(cache / "analysis" / digest_of(_source_digest(), *content))
+        return cls(cache / "analysis" / digest_of(code_digest(), *content))
 
     def get(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         if (arrays := self.find(name)) is None:
@@ -58,11 +58,3 @@ class Store:
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{digest_of(name)[:24]}.safetensors"
-
-
-def _source_digest() -> str:
-    """Entries made by other code, even of the same version number, are never mistaken for ours."""
-    folders = (Path(package.__path__[0]) for package in (ir, solver))
-    return digest_of(
-        *(path.read_bytes() for each in folders for path in sorted(each.rglob("*.py")))
-    )

@@ -7,11 +7,11 @@ from threading import Lock
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.samples import Feed, Samples
-from quantsat.solver.calibrate.source import Source
-from quantsat.solver.calibrate.store import Arrays, Store
-from quantsat.solver.fidelity import Noise, comparable, sample_errors, signal_powers
+from quantsat.solver.cache import Arrays, Store
+from quantsat.solver.measure.fidelity import Noise, comparable, sample_errors, signal_powers
+from quantsat.solver.prepare.source import Source
 from quantsat.solver.runtime import RunError, Session
+from quantsat.solver.samples.reading import Feed, Samples
 from quantsat.solver.workers import in_parallel
 
 _HELD_OUT_SHARE = 4

@@ -9,8 +9,8 @@ import numpy as np
 from quantsat.ir.attributes import as_int
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.tensors import Array, constant_value
-from quantsat.solver.calibrate.layers import CONV, GATHER, GEMM, Layer, layer_of
 from quantsat.solver.graph.build import is_float
+from quantsat.solver.prepare.layers import CONV, GATHER, GEMM, Layer, layer_of
 from quantsat.solver.targets import Format
 
 # Below these sizes, the nodes that unpack a constant take about as many bytes as they save.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.store import Arrays
+from quantsat.solver.cache import Arrays
 from quantsat.solver.encode.scales import rounded_up_to_bfloat16
 from quantsat.solver.targets import Format
 

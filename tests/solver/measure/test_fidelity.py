@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quantsat.solver.fidelity import BROKEN, Noise, sample_errors, signal_powers
+from quantsat.solver.measure.fidelity import BROKEN, Noise, sample_errors, signal_powers
 
 
 def noise(batches):

@@ -15,8 +15,8 @@ import numpy as np
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.sample_files import MAX_SAMPLES, SampleFile, sample_files
-from quantsat.solver.calibrate.sample_inputs import ModelInput, model_inputs
+from quantsat.solver.samples.files import MAX_SAMPLES, SampleFile, sample_files
+from quantsat.solver.samples.inputs import ModelInput, model_inputs
 
 Feed = dict[str, Array]
 
