@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import deque
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -21,13 +22,17 @@ _LARGE_BODY_BYTES = 2**20
 # After a longer call, a new child is ready sooner than the old one would have tidied its memory.
 _LONGEST_REUSED_SECONDS = 0.5
 
+# One child tidies its memory while the other answers the same client's next call.
+_TAKING_TURNS = 2
+
 
 class Pool:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
         self._scratch = scratch
         self._limits = Limits(settings.request_seconds, settings.request_memory)
-        self._idle = [Child()]
+        self._idle = deque(Child() for _ in range(_TAKING_TURNS))
+        self._taking = threading.Lock()
         self._admitted = 0
         self._closed = False
         self._processes = anyio.CapacityLimiter(settings.request_processes)
@@ -46,8 +51,9 @@ class Pool:
 
     def close(self) -> None:
         self._closed = True
-        while self._idle:
-            self._idle.pop().close()
+        with self._taking:
+            while self._idle:
+                self._idle.pop().close()
 
     async def _read(self, request: Request, held: AsyncExitStack) -> bytes:
         chunks, size = [], 0
@@ -78,17 +84,19 @@ class Pool:
         except Stopped:
             raise ServiceError("the client left before the answer", 408) from None
         finally:
-            if not self._closed and time.monotonic() - started < _LONGEST_REUSED_SECONDS:
-                self._idle.append(child)
-            else:
-                child.close(wait=False)
+            self._release(child, time.monotonic() - started)
+
+    def _release(self, child: Child, seconds: float) -> None:
+        if not self._closed and seconds < _LONGEST_REUSED_SECONDS:
+            self._idle.append(child)
+        else:
+            child.close(wait=False)
 
     def _take_child(self) -> Child:
-        while True:
-            try:
-                child = self._idle.pop()
-            except IndexError:
-                return Child()
-            if child.alive:
-                return child
-            child.close()
+        with self._taking:
+            while True:
+                while len(self._idle) < _TAKING_TURNS:
+                    self._idle.append(Child())
+                if (child := self._idle.popleft()).alive:
+                    return child
+                child.close()
