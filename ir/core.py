@@ -46,6 +46,11 @@ class Value:
     def producer(self) -> Operation | None:
         return self.owner if isinstance(self.owner, Operation) else None
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it has more than one use, even by one op."""
+        return len(self.users) > 1 or sum(self.users.values()) > 1
+
     def uses(self) -> list[tuple[Operation, int]]:
         """Each user, with the position at which it takes this value."""
         return [(user, index) for user in self.users for index in user._positions_of(self)]

@@ -6,33 +6,32 @@ from itertools import count
 from quantsat.ir.core import FUNCTIONS, Block, Module, Region, Value
 
 
-def name_values(module: Module, *, label_entries: bool = True) -> None:
+def name_values(module: Module) -> None:
     """Make ids unique in each function and labels in each region, keeping all that already are.
 
-    Nothing branches to an entry block, so a format may do without its label.
+    Nothing branches to an entry block, so it needs no label.
     """
     scopes = [[module.body]]
     while scopes:
         values: list[Value] = []
         for block in scopes.pop():
-            _collect(block, values, scopes, label_entries)
+            _collect(block, values, scopes)
         _name_values(values)
 
 
-def _collect(
-    block: Block, values: list[Value], scopes: list[list[Block]], label_entries: bool
-) -> None:
+def _collect(block: Block, values: list[Value], scopes: list[list[Block]]) -> None:
     """Gather the values of one scope. Each function met on the way is a scope of its own."""
     values += block.arguments
     for op in block:
         values += op.results
         for region in op.regions:
-            _label_blocks(region, label_entries)
+            if len(region.blocks) > 1:
+                _label_blocks(region)
             if op.name in FUNCTIONS:
                 scopes.append(region.blocks)
             else:
                 for nested in region.blocks:
-                    _collect(nested, values, scopes, label_entries)
+                    _collect(nested, values, scopes)
 
 
 def _name_values(values: list[Value]) -> None:
@@ -46,10 +45,10 @@ def _name_values(values: list[Value]) -> None:
         seen.add(value.id)
 
 
-def _label_blocks(region: Region, label_entries: bool) -> None:
+def _label_blocks(region: Region) -> None:
     fresh, seen = _fresh_names("bb", {block.label for block in region.blocks}), {""}
     for block in region.blocks:
-        if block.label in seen and (label_entries or block is not region.blocks[0]):
+        if block.label in seen and block is not region.blocks[0]:
             block.label = next(fresh)
         seen.add(block.label)
 

@@ -88,7 +88,7 @@ class InferReport(PassReport):
 def infer_quantized_types(module: Module, options: InferOptions) -> InferReport:
     if any(op.name.startswith("onnx.") for op in module.walk()):
         raise InputError("an ONNX model has no statistics; quantize it with samples instead")
-    name_values(module, label_entries=False)
+    name_values(module)
     target = load_target(options.target or "fxpmath")
     if _is_quantized(module):
         note = "The program is already quantized, so its types stay and no demand applies."

@@ -25,7 +25,7 @@ def write(module: Module) -> bytes:
 
 @collector_paused()
 def to_wire(module: Module) -> ModuleJson:
-    name_values(module, label_entries=False)
+    name_values(module)
     resources = {name: _resource(each) for name, each in module.resources.items()}
     return ModuleJson(VERSION, _operations(module.body), resources)
 

@@ -58,7 +58,7 @@ def read(text: str) -> Module:
         module = _Reader(text).module()
     except _CustomAssemblyError as error:
         module = _read_custom(text, str(error.location))
-    name_values(module, label_entries=False)  # In MLIR, sibling regions may use the same names.
+    name_values(module)  # In MLIR, sibling regions may use the same names.
     return module
 
 

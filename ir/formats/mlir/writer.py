@@ -19,7 +19,7 @@ _IS_NAME = re.compile(SUFFIX_NAME).fullmatch
 
 @collector_paused()
 def write(module: Module) -> str:
-    name_values(module, label_entries=False)
+    name_values(module)
     writer = _Writer(located=any(op.location is not None for op in module.walk()))
     writer.blocks([module.body], "")
     if module.resources:

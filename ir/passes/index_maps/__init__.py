@@ -12,7 +12,7 @@ from quantsat.ir.passes.index_maps.report import IndexMapsOptions, IndexMapsRepo
 
 
 def analyze(module: Module, options: IndexMapsOptions) -> IndexMapsReport:
-    name_values(module, label_entries=False)  # The report refers to values by id.
+    name_values(module)  # The report refers to values by id.
     report, functions = IndexMapsReport(), module.functions()
     namesakes = Counter(function_name(function) for function in functions if body(function))
     for function in functions:
