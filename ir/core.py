@@ -199,11 +199,11 @@ class Operation:
     def detach(self) -> Operation:
         """Take this op out of its block, with its operands and users intact."""
         assert self.block is not None
-        if self.previous:
+        if self.previous is not None:
             self.previous.next = self.next
         else:
             self.block.first = self.next
-        if self.next:
+        if self.next is not None:
             self.next.previous = self.previous
         else:
             self.block.last = self.previous
@@ -242,8 +242,9 @@ class Operation:
                 operands[index] = new
                 positions[new].add(index)
         else:
-            for _ in range(count):
+            while count:
                 operands[operands.index(old)] = new
+                count -= 1
 
     def _indexed(self) -> defaultdict[Value, set[int]]:
         if self._positions is None:
@@ -295,11 +296,11 @@ class Block:
 
     def _link(self, op: Operation, before: Operation | None, after: Operation | None) -> Operation:
         op.block, op.previous, op.next = self, before, after
-        if before:
+        if before is not None:
             before.next = op
         else:
             self.first = op
-        if after:
+        if after is not None:
             after.previous = op
         else:
             self.last = op

@@ -72,7 +72,7 @@ class _Scope:
     ) -> None:
         lookup = self.defined.__getitem__
         ops.reverse()
-        while ops:
+        for _ in range(len(ops)):
             data = ops.pop()  # Each op then takes the memory that the one before has let go of.
             operands = map(lookup, data.operands)
             op = block.append(Operation(data.name, operands, (), data.attributes, data.properties))

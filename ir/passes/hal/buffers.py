@@ -140,12 +140,13 @@ def _span(buffer: Value, rewriter: HalRewriter) -> Span:
     """Where a chain of subspans starts. Each link is summed once, however many ops use it."""
     spans, links = rewriter.spans, []
     while (span := spans.get(buffer)) is None or _is_stale(span):
-        if not (link := producer(buffer, SUBSPAN)):
+        if (link := producer(buffer, SUBSPAN)) is None:
             span = buffer, None, 0
             break
         links.append(link)
         buffer = link.operands[0]
-    for link in reversed(links):
+    while links:
+        link = links.pop()
         span = spans[link.results[0]] = _advance(span, link.operands[1], link, rewriter)
     return span
 
@@ -159,7 +160,9 @@ def _advance(span: Span, offset: Value, before: Operation, rewriter: HalRewriter
 
 def _is_stale(span: Span) -> bool:
     """Whether a value in the span has since been folded away."""
-    for value in span[:2]:
-        if value and isinstance(value.owner, Operation) and value.owner.block is None:
-            return True
-    return False
+    root, dynamic, _ = span
+    return _is_erased(root) or (dynamic is not None and _is_erased(dynamic))
+
+
+def _is_erased(value: Value) -> bool:
+    return isinstance(value.owner, Operation) and value.owner.block is None
