@@ -1,0 +1,188 @@
+BEGIN TRANSACTION;
+CREATE TABLE application_versions (
+    version_id TEXT NOT NULL PRIMARY KEY,
+    version_name TEXT NOT NULL UNIQUE,
+    version_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    created_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+, "application_name" TEXT DEFAULT NULL);
+INSERT INTO "application_versions" VALUES('4d57f995-88b2-44b8-8256-6d1ec6d4cdde','1',1798875218000,1798875218000,'quantsat');
+CREATE TABLE dbos_migrations (version INTEGER NOT NULL PRIMARY KEY);
+INSERT INTO "dbos_migrations" VALUES(142);
+CREATE TABLE "durable_object_state" (
+    "application_name" TEXT NOT NULL,
+    "object_name" TEXT NOT NULL,
+    "object_id" TEXT NOT NULL,
+    "key" TEXT NOT NULL,
+    "value" TEXT NOT NULL,
+    "serialization" TEXT,
+    "updated_at" INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    PRIMARY KEY ("application_name", "object_name", "object_id", "key")
+);
+CREATE TABLE "external_objects" (
+    "object_key" TEXT NOT NULL,
+    "store_id" TEXT NOT NULL,
+    "workflow_uuid" TEXT NOT NULL,
+    "created_at" INTEGER NOT NULL,
+    PRIMARY KEY ("store_id", "object_key")
+);
+CREATE TABLE notifications (
+    message_uuid TEXT NOT NULL DEFAULT (hex(randomblob(16))) PRIMARY KEY,
+    destination_uuid TEXT NOT NULL,
+    topic TEXT,
+    message TEXT NOT NULL,
+    created_at_epoch_ms INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000), "serialization" TEXT DEFAULT NULL, "consumed" BOOLEAN NOT NULL DEFAULT FALSE, consumed_by_function_id INTEGER,
+    FOREIGN KEY (destination_uuid) REFERENCES workflow_status(workflow_uuid) 
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE "operation_outputs" (
+    workflow_uuid TEXT NOT NULL,
+    function_id INTEGER NOT NULL,
+    function_name TEXT NOT NULL DEFAULT '',
+    output TEXT,
+    error TEXT,
+    child_workflow_id TEXT,
+    started_at_epoch_ms INTEGER,
+    completed_at_epoch_ms INTEGER,
+    serialization TEXT,
+    application_name TEXT DEFAULT NULL,
+    retention_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    PRIMARY KEY (workflow_uuid, function_id)
+);
+CREATE TABLE quantsat_blob_uses_v1 (
+	digest VARCHAR(64) NOT NULL, 
+	used_at DOUBLE NOT NULL, 
+	PRIMARY KEY (digest)
+);
+INSERT INTO "quantsat_blob_uses_v1" VALUES('cf086f5e80d4a9b34a924c4425f331d8d6c6f766ece077b911ca7c667da4d897',1.79887522233125114442e+09);
+INSERT INTO "quantsat_blob_uses_v1" VALUES('276bb0e5d7026cff0af8e5e225bba95cf43c08027a894b00906dd63c40ec5529',1.79887522233056735988e+09);
+INSERT INTO "quantsat_blob_uses_v1" VALUES('e3e8f1f39ec63280deffd51999eaeda1424c3aab1e9701760cf0b64f8f27e721',1.79887522019804930693e+09);
+CREATE TABLE queues (
+    queue_id TEXT PRIMARY KEY DEFAULT (hex(randomblob(16))),
+    name TEXT NOT NULL UNIQUE,
+    concurrency INTEGER,
+    worker_concurrency INTEGER,
+    rate_limit_max INTEGER,
+    rate_limit_period_sec REAL,
+    priority_enabled BOOLEAN NOT NULL DEFAULT FALSE,
+    partition_queue BOOLEAN NOT NULL DEFAULT FALSE,
+    polling_interval_sec REAL NOT NULL DEFAULT 1.0,
+    created_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    updated_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+, "application_name" TEXT DEFAULT NULL, "partition_concurrency" INTEGER DEFAULT NULL, "partition_worker_concurrency" INTEGER DEFAULT NULL, "partition_rate_limit_max" INTEGER DEFAULT NULL, "partition_rate_limit_period_sec" REAL DEFAULT NULL);
+INSERT INTO "queues" VALUES('022D848DD0E2748F71B2294D902D3AE8','jobs',NULL,1,NULL,NULL,1,0,0.25,1798875218000,1798875218623,'quantsat',NULL,NULL,NULL,NULL);
+CREATE TABLE streams (
+    workflow_uuid TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    "offset" INTEGER NOT NULL, function_id INTEGER NOT NULL DEFAULT 0, "serialization" TEXT DEFAULT NULL,
+    PRIMARY KEY (workflow_uuid, key, "offset"),
+    FOREIGN KEY (workflow_uuid) REFERENCES workflow_status(workflow_uuid) 
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE workflow_events (
+    workflow_uuid TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL, "serialization" TEXT DEFAULT NULL,
+    PRIMARY KEY (workflow_uuid, key),
+    FOREIGN KEY (workflow_uuid) REFERENCES workflow_status(workflow_uuid) 
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE workflow_events_history (
+    workflow_uuid TEXT NOT NULL,
+    function_id INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL, "serialization" TEXT DEFAULT NULL,
+    PRIMARY KEY (workflow_uuid, function_id, key),
+    FOREIGN KEY (workflow_uuid) REFERENCES workflow_status(workflow_uuid)
+        ON UPDATE CASCADE ON DELETE CASCADE
+);
+CREATE TABLE workflow_input (
+    workflow_uuid TEXT NOT NULL PRIMARY KEY,
+    inputs TEXT,
+    retention_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+);
+INSERT INTO "workflow_input" VALUES('quantization-6c1c840692a43bedd49c8cd5de642876-1','{"namedArgs":{},"positionalArgs":["{\"model\":\"cf086f5e80d4a9b34a924c4425f331d8d6c6f766ece077b911ca7c667da4d897\",\"samples\":\"276bb0e5d7026cff0af8e5e225bba95cf43c08027a894b00906dd63c40ec5529\",\"options\":{\"pin\":[\"fc1=float\"],\"explain\":true}}"]}',1798875218000);
+INSERT INTO "workflow_input" VALUES('quantization-afb7d65d6aa0e6304c00765849dfc842-1','{"namedArgs":{},"positionalArgs":["{\"model\":\"cf086f5e80d4a9b34a924c4425f331d8d6c6f766ece077b911ca7c667da4d897\",\"samples\":\"276bb0e5d7026cff0af8e5e225bba95cf43c08027a894b00906dd63c40ec5529\",\"options\":{\"max_size\":\"0.01\"}}"]}',1798875220000);
+INSERT INTO "workflow_input" VALUES('quantization-172fc7df009ab0c71a98c85804c02729-1','{"namedArgs":{},"positionalArgs":["{\"model\":\"cf086f5e80d4a9b34a924c4425f331d8d6c6f766ece077b911ca7c667da4d897\",\"samples\":\"276bb0e5d7026cff0af8e5e225bba95cf43c08027a894b00906dd63c40ec5529\",\"options\":{\"min_sqnr\":10.0}}"]}',1798875222000);
+CREATE TABLE workflow_output (
+    workflow_uuid TEXT NOT NULL PRIMARY KEY,
+    output TEXT,
+    error TEXT,
+    retention_timestamp INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000)
+);
+INSERT INTO "workflow_output" VALUES('quantization-6c1c840692a43bedd49c8cd5de642876-1','"{\"result\":{\"model\":\"e3e8f1f39ec63280deffd51999eaeda1424c3aab1e9701760cf0b64f8f27e721\",\"external_data\":{},\"report\":{\"target\":\"onnxruntime\",\"objective\":\"balanced\",\"status\":\"optimal\",\"gap\":0.0,\"original_bytes\":7885,\"bytes\":3284,\"size_ratio\":0.4164870006341154,\"speedup\":1.0000000020000002,\"speedup_measured\":false,\"predicted_speedup\":1.0000000020000002,\"sqnr_db\":28.899621273482055,\"outputs\":[{\"name\":\"y1\",\"sqnr_db\":28.899621273482055}],\"calibration_samples\":12,\"held_out_samples\":4,\"activation_bytes\":384,\"layers\":[{\"name\":\"fc0\",\"op\":\"MatMul\",\"kernel\":\"float\",\"weights\":\"w5\",\"original_bytes\":6144,\"bytes\":1566,\"microseconds\":0.4671168,\"noise_share\":1.0,\"reason\":\"With the conversions that it needs, an integer kernel would be slower here.\"},{\"name\":\"act0\",\"op\":\"Relu\",\"kernel\":\"float\",\"weights\":null,\"original_bytes\":0,\"bytes\":0,\"microseconds\":0.0,\"noise_share\":0.0,\"reason\":\"No kernel applies: none of its operands can arrive quantized.\"},{\"name\":\"fc1\",\"op\":\"MatMul\",\"kernel\":\"float\",\"weights\":\"float\",\"original_bytes\":1536,\"bytes\":1536,\"microseconds\":0.3417792,\"noise_share\":0.0,\"reason\":\"The pin fc1=float keeps it float.\"},{\"name\":\"act1\",\"op\":\"Relu\",\"kernel\":\"float\",\"weights\":null,\"original_bytes\":0,\"bytes\":0,\"microseconds\":0.0,\"noise_share\":0.0,\"reason\":\"No kernel applies: none of its operands can arrive quantized.\"}],\"notes\":[\"Fidelity rests on only 16 distinct samples. Give 32 or more.\"],\"tradeoff\":{\"target\":\"onnxruntime\",\"by_size\":[{\"size_ratio\":0.3684210526315789,\"speedup\":1.0000000020000002,\"sqnr_db\":10.159853087775728},{\"size_ratio\":0.37247939124920737,\"speedup\":1.0000000020000002,\"sqnr_db\":16.37973670074883},{\"size_ratio\":0.3945466074825618,\"speedup\":0.4067138852061566,\"sqnr_db\":16.422365315260944},{\"size_ratio\":0.41712111604311986,\"speedup\":1.0000000020000002,\"sqnr_db\":22.849901542043774},{\"size_ratio\":0.4495878249841471,\"speedup\":1.0000000020000002,\"sqnr_db\":40.94811087550717},{\"size_ratio\":0.6121750158528853,\"speedup\":1.0000000020000002,\"sqnr_db\":74.26856668810265},{\"size_ratio\":0.9977171845275841,\"speedup\":1.0000000020000002,\"sqnr_db\":200.0}],\"by_speed\":[{\"size_ratio\":0.9977171845275841,\"speedup\":1.0000000020000002,\"sqnr_db\":200.0}]},\"graph\":{\"nodes\":[{\"id\":0,\"kind\":\"result\",\"label\":\"onnx.Constant result 0\\n%w0\\nfloat | w7 | f16 | w8 | w6 | w5 | w4 | w3\",\"op\":\"%w0 = onnx.Constant\"},{\"id\":1,\"kind\":\"result\",\"label\":\"onnx.Constant result 0\\n%w1\\nfloat | w7 | f16 | w8 | w6 | w5 | w4 | w3\",\"op\":\"%w1 = onnx.Constant\"},{\"id\":2,\"kind\":\"result\",\"label\":\"argument\\n%x\\n[-5.31, 5.317]\\nfloat\",\"op\":null},{\"id\":3,\"kind\":\"result\",\"label\":\"onnx.MatMul result 0\\n%p0\\n[0, 5.572]\\nfloat\",\"op\":\"fc0\"},{\"id\":4,\"kind\":\"result\",\"label\":\"onnx.Relu result 0\\n%y0\\n[0, 5.572]\\nfloat\",\"op\":\"act0\"},{\"id\":5,\"kind\":\"result\",\"label\":\"onnx.MatMul result 0\\n%p1\\nfloat\",\"op\":\"fc1\"},{\"id\":6,\"kind\":\"result\",\"label\":\"onnx.Relu result 0\\n%y1\\nfloat\",\"op\":\"act1\"},{\"id\":7,\"kind\":\"constraint\",\"label\":\"use\",\"op\":null},{\"id\":8,\"kind\":\"operand\",\"label\":\"onnx.MatMul operand 0\\n%x\\n[-5.31, 5.317]\\nfloat | u8 | u8-dynamic | u8-smoothed\",\"op\":\"fc0\"},{\"id\":9,\"kind\":\"constraint\",\"label\":\"use\",\"op\":null},{\"id\":10,\"kind\":\"operand\",\"label\":\"onnx.MatMul operand 1\\n%w0\\nfloat | w7\",\"op\":\"fc0\"},{\"id\":11,\"kind\":\"constraint\",\"label\":\"use\",\"op\":null},{\"id\":12,\"kind\":\"operand\",\"label\":\"onnx.Relu operand 0\\n%p0\\n[0, 5.572]\\nfloat\",\"op\":\"act0\"},{\"id\":13,\"kind\":\"constraint\",\"label\":\"coupling\",\"op\":null},{\"id\":14,\"kind\":\"constraint\",\"label\":\"use\",\"op\":null},{\"id\":15,\"kind\":\"operand\",\"label\":\"onnx.MatMul operand 0\\n%y0\\n[0, 5.572]\\nfloat | u8 | u8-dynamic | u8-smoothed\",\"op\":\"fc1\"},{\"id\":16,\"kind\":\"constraint\",\"label\":\"use\",\"op\":null},{\"id\":17,\"kind\":\"operand\",\"label\":\"onnx.MatMul operand 1\\n%w1\\nfloat | w7\",\"op\":\"fc1\"},{\"id\":18,\"kind\":\"constraint\",\"label\":\"use\",\"op\":null},{\"id\":19,\"kind\":\"operand\",\"label\":\"onnx.Relu operand 0\\n%p1\\nfloat\",\"op\":\"act1\"},{\"id\":20,\"kind\":\"constraint\",\"label\":\"coupling\",\"op\":null}],\"edges\":[{\"source\":0,\"target\":9},{\"source\":1,\"target\":16},{\"source\":2,\"target\":7},{\"source\":3,\"target\":11},{\"source\":4,\"target\":14},{\"source\":5,\"target\":18},{\"source\":7,\"target\":8},{\"source\":9,\"target\":10},{\"source\":11,\"target\":12},{\"source\":12,\"target\":13},{\"source\":13,\"target\":4},{\"source\":14,\"target\":15},{\"source\":16,\"target\":17},{\"source\":18,\"target\":19},{\"source\":19,\"target\":20},{\"source\":20,\"target\":6}]}}},\"error\":null,\"blobs\":[\"e3e8f1f39ec63280deffd51999eaeda1424c3aab1e9701760cf0b64f8f27e721\"]}"',NULL,1798875220000);
+INSERT INTO "workflow_output" VALUES('quantization-afb7d65d6aa0e6304c00765849dfc842-1','"{\"result\":null,\"error\":{\"type\":\"urn:quantsat:conflict\",\"title\":\"The demands cannot all be met\",\"status\":422,\"detail\":\"max_size 0.01 cannot be met. With the other demands kept, the nearest that works is max_size 0.2361\",\"location\":null,\"conflict\":[\"max_size\"],\"nearest\":{\"max_size\":0.2361}},\"blobs\":[]}"',NULL,1798875220000);
+CREATE TABLE workflow_schedules (
+    schedule_id TEXT PRIMARY KEY,
+    schedule_name TEXT NOT NULL UNIQUE,
+    workflow_name TEXT NOT NULL,
+    workflow_class_name TEXT,
+    schedule TEXT NOT NULL,
+    status TEXT NOT NULL DEFAULT 'ACTIVE',
+    context TEXT NOT NULL
+, "last_fired_at" TEXT DEFAULT NULL, "automatic_backfill" BOOLEAN NOT NULL DEFAULT FALSE, "cron_timezone" TEXT DEFAULT NULL, "queue_name" TEXT DEFAULT NULL, "application_name" TEXT DEFAULT NULL, "object_name" TEXT DEFAULT NULL, "object_id" TEXT DEFAULT NULL, "queue_partition_key" TEXT DEFAULT NULL);
+CREATE TABLE workflow_status (
+    workflow_uuid TEXT PRIMARY KEY,
+    status TEXT,
+    name TEXT,
+    authenticated_user TEXT,
+    assumed_role TEXT,
+    authenticated_roles TEXT,
+    request TEXT,
+    output TEXT,
+    error TEXT,
+    executor_id TEXT,
+    created_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    updated_at INTEGER NOT NULL DEFAULT (strftime('%s','now') * 1000),
+    application_version TEXT,
+    application_id TEXT,
+    class_name TEXT DEFAULT NULL,
+    config_name TEXT DEFAULT NULL,
+    recovery_attempts INTEGER DEFAULT 0,
+    queue_name TEXT,
+    workflow_timeout_ms INTEGER,
+    workflow_deadline_epoch_ms INTEGER,
+    inputs TEXT,
+    started_at_epoch_ms INTEGER,
+    deduplication_id TEXT,
+    priority INTEGER NOT NULL DEFAULT 0
+, queue_partition_key TEXT, forked_from TEXT, "owner_xid" TEXT DEFAULT NULL, "parent_workflow_id" TEXT DEFAULT NULL, "serialization" TEXT DEFAULT NULL, "delay_until_epoch_ms" BIGINT DEFAULT NULL, "was_forked_from" BOOLEAN NOT NULL DEFAULT FALSE, "rate_limited" BOOLEAN NOT NULL DEFAULT FALSE, "completed_at" BIGINT, "attributes" TEXT, "schedule_name" TEXT, "debounce_deadline_epoch_ms" BIGINT DEFAULT NULL, "is_debounced" BOOLEAN NOT NULL DEFAULT FALSE, "application_name" TEXT DEFAULT NULL, "creator_xid" TEXT DEFAULT NULL, "suspend_key" TEXT DEFAULT NULL, "archive_pending" BOOLEAN DEFAULT NULL, "result_waiter_ids" TEXT DEFAULT NULL, "object_name" TEXT DEFAULT NULL, "object_id" TEXT DEFAULT NULL);
+INSERT INTO "workflow_status" VALUES('quantization-6c1c840692a43bedd49c8cd5de642876-1','SUCCESS','job',NULL,NULL,NULL,NULL,NULL,NULL,'worker-12205146',1798875218000,1798875220000,'1',NULL,NULL,NULL,1,'jobs',NULL,NULL,NULL,1798875219000,NULL,0,NULL,NULL,NULL,NULL,'portable_json',NULL,0,0,1798875220000,'{"step": "price", "progress": 0.85}',NULL,NULL,0,'quantsat','1b008b96-c172-4537-bf34-c4c522f0a9c2',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "workflow_status" VALUES('quantization-afb7d65d6aa0e6304c00765849dfc842-1','SUCCESS','job',NULL,NULL,NULL,NULL,NULL,NULL,'worker-12205146',1798875220000,1798875220000,'1',NULL,NULL,NULL,1,'jobs',NULL,NULL,NULL,1798875220000,NULL,0,NULL,NULL,NULL,NULL,'portable_json',NULL,0,0,1798875220000,'null',NULL,NULL,0,'quantsat','6c4071a9-ab50-47b8-abe8-9f0fd303229e',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "workflow_status" VALUES('quantization-172fc7df009ab0c71a98c85804c02729-1','ENQUEUED','job',NULL,NULL,NULL,NULL,NULL,NULL,NULL,1798875222000,1798875222000,'1',NULL,NULL,NULL,0,'jobs',NULL,NULL,NULL,NULL,NULL,0,NULL,NULL,NULL,NULL,'portable_json',NULL,0,0,NULL,'null',NULL,NULL,0,'quantsat','6fbde84b-9e48-47a2-8736-8f2140d57fc2',NULL,NULL,NULL,NULL,NULL);
+CREATE INDEX workflow_status_created_at_index ON workflow_status (created_at);
+CREATE INDEX idx_workflow_topic ON notifications (destination_uuid, topic);
+CREATE INDEX "idx_workflow_status_delayed" ON "workflow_status" ("delay_until_epoch_ms") WHERE status = 'DELAYED';
+CREATE INDEX "idx_workflow_status_forked_from" ON "workflow_status" ("forked_from") WHERE "forked_from" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_parent_workflow_id" ON "workflow_status" ("parent_workflow_id") WHERE "parent_workflow_id" IS NOT NULL;
+CREATE UNIQUE INDEX "uq_workflow_status_dedup_id" ON "workflow_status" ("queue_name", "deduplication_id") WHERE "deduplication_id" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_pending" ON "workflow_status" ("created_at") WHERE "status" = 'PENDING';
+CREATE INDEX "idx_workflow_status_failed" ON "workflow_status" ("status", "created_at") WHERE "status" IN ('ERROR', 'CANCELLED', 'MAX_RECOVERY_ATTEMPTS_EXCEEDED');
+CREATE INDEX "idx_workflow_status_rate_limited" ON "workflow_status" ("queue_name", "started_at_epoch_ms") WHERE "rate_limited" = TRUE;
+CREATE INDEX "idx_workflow_status_completed_at" ON "workflow_status" ("completed_at") WHERE "completed_at" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_started_at" ON "workflow_status" ("started_at_epoch_ms") WHERE "started_at_epoch_ms" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_schedule_name" ON "workflow_status" ("schedule_name") WHERE "schedule_name" IS NOT NULL;
+CREATE UNIQUE INDEX "uq_application_versions_owner_version"
+    ON application_versions ("application_name", "version_name")
+    WHERE "application_name" IS NOT NULL;
+CREATE UNIQUE INDEX "uq_application_versions_unclaimed_version"
+    ON application_versions ("version_name")
+    WHERE "application_name" IS NULL;
+CREATE INDEX idx_workflow_input_retention
+    ON workflow_input (retention_timestamp);
+CREATE INDEX idx_workflow_output_retention
+    ON workflow_output (retention_timestamp);
+CREATE INDEX idx_operation_outputs_retention
+    ON operation_outputs (retention_timestamp);
+CREATE INDEX "idx_workflow_status_in_flight_v2" ON "workflow_status" ("queue_name", "status", "priority", "created_at", "application_name") WHERE "status" IN ('ENQUEUED', 'PENDING');
+CREATE INDEX "idx_workflow_status_partition_dequeue_v3" ON "workflow_status" ("queue_name", "status", "queue_partition_key", "priority", "created_at", "workflow_uuid", "application_name") WHERE "status" IN ('ENQUEUED', 'PENDING') AND "queue_partition_key" IS NOT NULL;
+CREATE INDEX "idx_operation_outputs_completed_at_function_name_v2" ON "operation_outputs" ("completed_at_epoch_ms", "function_name", "application_name");
+CREATE INDEX "idx_application_versions_timestamp" ON "application_versions" ("version_timestamp" DESC);
+CREATE INDEX "idx_application_versions_owner_timestamp" ON "application_versions" ("application_name", "version_timestamp" DESC);
+CREATE INDEX "idx_workflow_status_suspended" ON "workflow_status" ("delay_until_epoch_ms") WHERE "status" = 'SUSPENDED';
+CREATE INDEX "idx_workflow_status_deadline_v2" ON "workflow_status" ("workflow_deadline_epoch_ms") WHERE "status" IN ('ENQUEUED', 'PENDING', 'DELAYED', 'SUSPENDED') AND "workflow_deadline_epoch_ms" IS NOT NULL;
+CREATE INDEX "idx_external_objects_store_created_at" ON "external_objects" ("store_id", "created_at");
+CREATE INDEX "idx_workflow_status_archive_pending" ON "workflow_status" ("application_name", "completed_at", "workflow_uuid") WHERE "archive_pending" IS TRUE;
+CREATE INDEX "idx_workflow_status_object" ON "workflow_status" ("object_name", "created_at", "application_name") WHERE "object_name" IS NOT NULL;
+CREATE INDEX "idx_workflow_status_object_id" ON "workflow_status" ("object_id", "created_at", "application_name") WHERE "object_id" IS NOT NULL;
+COMMIT;
