@@ -34,6 +34,14 @@ class Plan:
     def shapes_of(self, task: Task) -> list[str]:
         return [shape for shape in self.shapes if shape in task.inputs]
 
+    def sizes_of(self, task: Task, shape: str) -> Sequence[int]:
+        return self.sizes or task.sizes_by_shape.get(shape, task.sizes)
+
+    def inputs_of(self, task: Task) -> list[tuple[str, int]]:
+        return [
+            (shape, ops) for shape in self.shapes_of(task) for ops in self.sizes_of(task, shape)
+        ]
+
     def folder(self, option: str) -> Path:
         folder: Path | None = getattr(self, option)
         if folder is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import product
 
 from benchmarks.measure import Usage, medians
 from benchmarks.plan import Plan
@@ -26,7 +25,7 @@ def interfaces(plan: Plan) -> None:
                 continue
             with plan.case(task, shapes[0], WARM_UP_OPS) as case:
                 _cells(case, service, [name for name in offered if name != "python"], repeats=1)
-            for shape, ops in product(shapes, plan.sizes or task.sizes):
+            for shape, ops in plan.inputs_of(task):
                 with plan.case(task, shape, ops) as case:
                     cells = _cells(case, service, offered, plan.repeats)
                 row(task.name, shape, ops, *(cells.get(name, "n/a") for name in plan.interfaces))

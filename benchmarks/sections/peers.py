@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
 
 from benchmarks.inputs import hal
 from benchmarks.measure import TOOLS, Usage, medians, run_tool, timed
@@ -37,7 +36,7 @@ def _beside_iree(plan: Plan) -> None:
             _iree_opt(case)
             _request(case, service)
             case.cli()
-        for shape, ops in product(plan.shapes_of(HAL), plan.sizes or HAL.sizes):
+        for shape, ops in plan.inputs_of(HAL):
             with plan.case(HAL, shape, ops) as case:
                 runs = partial(_iree_opt, case), partial(_request, case, service), case.cli
                 usages = medians(runs, plan.repeats, ENOUGH_SECONDS, PAUSE_SECONDS)
@@ -48,8 +47,9 @@ def _beside_xdsl(plan: Plan) -> None:
     header("Shape (arith only)", "Ops", "xdsl-opt", "quantsat opt", "Ratio")
     with plan.case(ARITHMETIC, "wide", WARM_UP_OPS) as case:
         _xdsl_opt(case)
-    sizes = [ops for ops in plan.sizes or ARITHMETIC.sizes if ops <= max(ARITHMETIC.sizes)]
-    for shape, ops in product(plan.shapes_of(ARITHMETIC), sizes):
+    for shape, ops in plan.inputs_of(ARITHMETIC):
+        if ops > max(ARITHMETIC.sizes):
+            continue
         with plan.case(ARITHMETIC, shape, ops) as case:
             usages = medians([partial(_xdsl_opt, case), case.cli], plan.repeats, ENOUGH_SECONDS)
         _compare(shape, ops, usages)
