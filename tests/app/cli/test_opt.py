@@ -124,6 +124,6 @@ def test_opt_imports_no_heavy_library():
     script = "import sys, quantsat.app.cli as cli; cli.main(); print(*sys.modules, file=sys.stderr)"
     command = [sys.executable, "-c", script, "opt", MATMUL, "--pass", "hal-canonicalize"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    heavy = {"numpy", "onnx", "ortools", "fastapi", "httpx", "rich", "yaml", "pydantic_settings"}
+    heavy = {"numpy", "onnx", "ortools", "fastapi", "httpx", "rich", "yaml", "pydantic"}
     assert "quantsat.ir.passes.hal" in loaded
     assert not heavy.intersection(loaded)
