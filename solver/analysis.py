@@ -17,10 +17,15 @@ from quantsat.solver.calibrate.equalize import equalize
 from quantsat.solver.calibrate.observe import Stream, adopt_survey, survey
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
-from quantsat.solver.graph.kernels import drop_unreachable_kernels, refuse_float_ops, settle_kernels
-from quantsat.solver.graph.legality import OnnxObjections, can_store
+from quantsat.solver.graph.kernels import (
+    drop_unreachable_kernels,
+    refuse_float_ops,
+    rule_out,
+    settle_kernels,
+)
 from quantsat.solver.graph.model import ConstraintGraph
-from quantsat.solver.graph.propagate import propagate, rule_out
+from quantsat.solver.graph.onnx_objections import OnnxObjections, can_store
+from quantsat.solver.graph.propagate import propagate
 from quantsat.solver.measure.reference import Reference
 from quantsat.solver.options import Demands
 from quantsat.solver.prepare.layers import CONV

@@ -1,7 +1,5 @@
 """The report on a quantized model: its figures, what was chosen for each layer, and why."""
 
-from functools import reduce
-
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.graph.model import Site
@@ -91,7 +89,7 @@ class _Explainer:
         largest = max(sizes, key=sizes.__getitem__, default=None)
         own = [each for each in sizes if each not in charged]
         charged.update(own)
-        stored = reduce(Costs.plus, (self._pricer.kernel(each, picks[each]) for each in own), FREE)
+        stored = Costs.total(self._pricer.kernel(each, picks[each]) for each in own)
         noise, total = costs.noise + stored.noise, self._plan.costs.noise
         return Layer(
             name=op.place,
@@ -130,8 +128,7 @@ class _Explainer:
         return costs
 
     def _format_of(self, value: Value) -> str:
-        source = self._graph.sources[value]
-        return source.format_in(self._plan.picks[source.site]) if source.site else FLOAT
+        return self._graph.sources[value].picked_format(self._plan.picks)
 
     def _reason(self, op: Operation) -> str:
         site = self._sites.get(op)
@@ -154,11 +151,7 @@ class _Explainer:
         """A kernel with every conversion that it would need between its present neighbours."""
         costs = self._running(site.op, kernel, set())
         for anchor in site.results:
-            wanted = {
-                use.format_in(self._plan.picks[use.site])
-                for use in self._graph.uses[anchor.value]
-                if use.site
-            }
+            wanted = {use.picked_format(self._plan.picks) for use in self._graph.uses[anchor.value]}
             for format in sorted(wanted or {FLOAT}):
                 if format == FLOAT or not self._graph.target.formats[format].is_dynamic:
                     costs = costs.plus(

@@ -15,10 +15,9 @@ from quantsat.solver.cache import digest_of
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.explain import report_on
 from quantsat.solver.graph.export import describe
-from quantsat.solver.graph.kernels import reads_weights_only
-from quantsat.solver.graph.propagate import rule_out
+from quantsat.solver.graph.kernels import reads_weights_only, rule_out
 from quantsat.solver.measure.fidelity import BROKEN
-from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.options import QuantizeOptions, TradeoffOptions
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.profile import measure_profile
@@ -70,14 +69,15 @@ def quantize_model(
 def tradeoff_curve(
     model: Path,
     samples: Path | None,
-    options: QuantizeOptions,
+    options: TradeoffOptions,
     *,
     cache: Path,
     progress: Progress = lambda step, done: None,
     external_data: Mapping[str, Path] | None = None,
 ) -> TradeoffReport:
+    no_budgets = QuantizeOptions(**vars(options))
     with _numerics():
-        job = _Job(Source(model, external_data), samples, options, cache, progress)
+        job = _Job(Source(model, external_data), samples, no_budgets, cache, progress)
     progress("solve", 0.9)
     return job.curve()
 

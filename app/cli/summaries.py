@@ -10,7 +10,7 @@ from quantsat.app.cli.output import plain, print_table
 from quantsat.solver.report import QuantizationReport, TradeoffPoint, TradeoffReport
 
 if TYPE_CHECKING:
-    from quantsat.solver.infer import InferReport
+    from quantsat.solver.infer.report import InferReport
 
 _NOISIEST = 3
 

@@ -71,8 +71,9 @@ def stored(value: Any, type: Type) -> Array:
     element, array = element_type(type), np.asarray(value)
     if isinstance(element, QuantizedType):
         scales, zero_points = _parameters(element, array.shape)
-        steps = np.nan_to_num(np.rint(array.astype(np.float64) / scales))
-        array = np.clip(steps + zero_points, *element.storage_range)
+        steps = np.rint(array.astype(np.float64) / scales)
+        low, high = element.storage_range
+        array = np.minimum(np.maximum(np.where(np.isnan(steps), 0, steps) + zero_points, low), high)
     return fit(array, type)
 
 
@@ -85,6 +86,7 @@ def _parameters(type: QuantizedType, shape: tuple[int, ...]) -> tuple[Array, Arr
             for axis, size in type.blocks:
                 array = array.repeat(size, axis).take(range(shape[axis]), axis)
             return array
-        return np.reshape(numbers, [-1 if axis == type.axis else 1 for axis in range(len(shape))])
+        sizes = [-1 if axis == type.axis else 1 for axis in range(len(shape))]
+        return np.array(numbers).reshape(sizes)
 
     return spread(type.scales), spread(type.zero_points)

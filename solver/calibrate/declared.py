@@ -10,10 +10,10 @@ from quantsat.ir.attributes import as_floats, as_int, as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.tensors import MAX_LISTED_ELEMENTS, Array, constant_value, without_repeats
 from quantsat.ir.types import FloatType, ShapedType, TensorType, element_type
-from quantsat.solver.graph.build import is_float
 from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.graph.model import Cluster, ConstraintGraph
 from quantsat.solver.graph.propagate import SUMS
+from quantsat.solver.graph.values import is_float
 from quantsat.solver.ranges import UNBOUNDED, ChannelRanges, Range, clamp_of
 
 EXPRESSED_TYPES = frozenset(map(FloatType, ("f16", "bf16", "f32", "f64")))
@@ -49,10 +49,9 @@ class DeclaredRanges:
         formats = graph.target.formats.items()
         by_channel = {name: each.axis for name, each in formats if each.granularity == "channel"}
         axes: dict[Cluster, int] = {}
-        for site in graph.sites if by_channel else ():
-            for anchor in site.anchors:
-                for name in filter(by_channel.__contains__, anchor.formats):
-                    axes.setdefault(anchor.cluster, by_channel[name])
+        for anchor in graph.anchors_taking(by_channel.keys()) if by_channel else ():
+            first = next(filter(by_channel.__contains__, anchor.formats))
+            axes.setdefault(anchor.cluster, by_channel[first])
         for cluster, axis in axes.items():
             if len(tensors := {*map(self.origins, cluster.values)}) == 1:
                 cluster.channels = self._channels_of(tensors.pop(), axis)

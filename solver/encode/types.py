@@ -10,7 +10,8 @@ from quantsat.solver.targets import Format, Kernel
 
 Types = dict[Anchor, QuantizedType]
 """Anchors that are float, or scaled at run time, have no entry."""
-SharedTypes = dict[tuple[Cluster, str, FloatType], QuantizedType]
+SharedTypes = dict[tuple[Cluster, str, str], QuantizedType]
+"""By cluster, and by the names of the format and the expressed type."""
 
 
 def assign_types(graph: ConstraintGraph, picks: Picks, given: Types | None = None) -> Types:
@@ -30,16 +31,14 @@ def site_types(
     shared: SharedTypes,
 ) -> Types:
     """`shared` keeps the type of each cluster, so that it is worked out once."""
-    formats = {
-        anchor: format for anchor in site.anchors if (format := graph.format(anchor, kernel))
-    }
+    formats = graph.formats(site, kernel)
     types: Types = {}
     for anchor, format in formats.items():
         if format.scale_from == "range" and format.encoding == "integer":
-            key = anchor.cluster, anchor.format_in(kernel), _expressed(anchor)
-            if anchor not in given and key not in shared:
-                shared[key] = type_from_range(anchor, format)
-            types[anchor] = given.get(anchor) or shared[key]
+            key = anchor.cluster, anchor.format_in(kernel), _expressed(anchor).name
+            if (type := given.get(anchor) or shared.get(key)) is None:
+                type = shared[key] = type_from_range(anchor, format)
+            types[anchor] = type
     for anchor, format in formats.items():
         # A constant bias is rounded where it is used, as only its user knows the scale.
         if format.is_derived and anchor.kind == "operand":

@@ -1,153 +1,163 @@
 """Building the graph from a module and a target's rules."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Literal, NamedTuple
 
 import networkx as nx
 
 from quantsat.ir.attributes import as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
-from quantsat.ir.types import FloatType, MemRefType, element_type
 from quantsat.solver.graph.flows import flows
 from quantsat.solver.graph.model import Alike, Anchor, Cluster, Constraint, ConstraintGraph, Site
-from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Rule, Target
+from quantsat.solver.graph.values import is_float
+from quantsat.solver.targets import FLOAT_KERNEL, Format, Rule, Target
 
-
-def is_float(value: Value) -> bool:
-    return isinstance(element_type(value.type), FloatType) and not isinstance(
-        value.type, MemRefType
-    )
+_Edge = tuple[Anchor | Constraint, Anchor | Constraint]
 
 
 def build_graph(module: Module, target: Target) -> ConstraintGraph:
-    graph = ConstraintGraph(target)
-    for op in module.walk():
-        if op.name in CONSTANTS:
-            _add_site(graph, Site(op, None, [FLOAT_KERNEL]), [], op.results)
-        elif rule := target.rule_for.get(op.name):
-            _add_op(graph, op, rule)
-    for site in graph.sites:
-        _constrain(graph, site)
-    _couple_references(graph)
-    _couple_flows(graph, module)
-    _form_clusters(graph)
-    return graph
+    return _Builder(target).build(module)
 
 
-def _add_op(graph: ConstraintGraph, op: Operation, rule: Rule) -> None:
-    refusal = rule.refusal(op)
+class _Role(NamedTuple):
+    """What the kernels of a rule make of one of its operands or results."""
 
-    def site() -> Site:
-        return Site(op, rule, [FLOAT_KERNEL, *([] if refusal else rule.kernels)], refusal=refusal)
-
-    positions = range(len(op.operands))
-    if rule.rewrite == "expressed-only":
-        # The op computes in float, so nothing binds one operand's format to another's.
-        for position in positions:
-            _add_site(graph, site(), [position], [])
-    else:
-        _add_site(graph, site(), positions, op.results)
+    is_quantized: bool
+    derived: Format | None
+    """A format of it whose scale follows from other anchors', if it has one."""
 
 
-def _add_site(
-    graph: ConstraintGraph, site: Site, operands: Iterable[int], results: Iterable[Value]
-) -> None:
-    for index in operands:
-        if is_float(value := site.op.operands[index]):
-            site.operands.append(anchor := Anchor("operand", value, index, site))
-            _source(graph, value)
-            graph.uses[value].append(anchor)
-    for index, value in enumerate(results):
-        if is_float(value):
-            # Blocks may come in any order, so a user may have made this anchor already.
-            anchor = _source(graph, value)
-            anchor.index, anchor.site = index, site
-            site.results.append(anchor)
-    if site.anchors:
-        graph.sites.append(site)
-        graph.network.add_nodes_from(site.operands)
+class _Builder:
+    def __init__(self, target: Target) -> None:
+        self._graph = ConstraintGraph(target)
+        self._roles: dict[tuple[str, str, int], _Role] = {}
+        self._biases: list[tuple[list[Anchor], Anchor]] = []
+        """Each anchor with a derived scale, after the anchors that the scale follows from."""
 
+    def build(self, module: Module) -> ConstraintGraph:
+        graph = self._graph
+        for op in module.walk():
+            if op.name in CONSTANTS:
+                self._add_site(Site(op, None, [FLOAT_KERNEL]), [], op.results)
+            elif rule := graph.target.rule_for.get(op.name):
+                self._add_op(op, rule)
+        graph.network.add_nodes_from(graph.sources.values())
+        graph.network.add_edges_from(self._couplings(module))
+        # A bias does not share its origins' range, so its edges must not join clusters.
+        self._form_clusters()
+        for origins, bias in self._biases:
+            graph.network.add_node(bias)
+            graph.network.add_edges_from(_edges("scale", origins, [bias]))
+        return graph
 
-def _source(graph: ConstraintGraph, value: Value) -> Anchor:
-    if value not in graph.sources:
-        graph.sources[value] = Anchor("result" if value.producer else "argument", value)
-        graph.uses[value] = []
-        graph.network.add_node(graph.sources[value])
-    return graph.sources[value]
+    def _add_op(self, op: Operation, rule: Rule) -> None:
+        refusal = rule.refusal(op)
+        kernels = [FLOAT_KERNEL] if refusal else [FLOAT_KERNEL, *rule.kernels]
+        positions = range(len(op.operands))
+        if rule.rewrite == "expressed-only":
+            # The op computes in float, so nothing binds one operand's format to another's.
+            for position in positions:
+                self._add_site(Site(op, rule, kernels, refusal=refusal), [position], [])
+        else:
+            self._add_site(Site(op, rule, kernels, refusal=refusal), positions, op.results)
 
+    def _add_site(self, site: Site, operands: Iterable[int], results: Iterable[Value]) -> None:
+        for index in operands:
+            if is_float(value := site.op.operands[index]):
+                site.operands.append(anchor := Anchor("operand", value, index, site))
+                self._source(value)
+                self._graph.uses[value].append(anchor)
+        for index, value in enumerate(results):
+            if is_float(value):
+                # Blocks may come in any order, so a user may have made this anchor already.
+                anchor = self._source(value)
+                anchor.index, anchor.site = index, site
+                site.results.append(anchor)
+        if site.operands or site.results:
+            self._graph.sites.append(site)
 
-def _constrain(graph: ConstraintGraph, site: Site) -> None:
-    if site.rule is None:
-        return
-    kernels = site.rule.kernels
-    scaled = []
-    for anchor in site.anchors:
-        formats = [graph.format(anchor, kernel) for kernel in kernels]
-        if derived := next((each for each in formats if each and each.is_derived), None):
-            origins = site.results if derived.scale_from == "result" else site.operands[:2]
-            _join(graph, "scale", origins, [anchor])
-            continue
-        if anchor.kind == "operand":
-            _join(graph, "use", [graph.sources[anchor.value]], [anchor])
-        if any(anchor.format_in(kernel) != FLOAT for kernel in kernels):
-            scaled.append(anchor)
-    if site.rule.coupled:
-        operands = [anchor for anchor in scaled if anchor.kind == "operand"]
-        _join(graph, "coupling", operands, scaled[len(operands) :])
+    def _source(self, value: Value) -> Anchor:
+        graph = self._graph
+        if (source := graph.sources.get(value)) is None:
+            source = graph.sources[value] = Anchor(
+                "result" if value.producer else "argument", value
+            )
+            graph.uses[value] = []
+        return source
 
+    def _couplings(self, module: Module) -> Iterator[_Edge]:
+        for site in self._graph.sites:
+            if site.rule:
+                yield from self._couple_op(site, site.rule)
+        yield from self._couple_references()
+        yield from self._couple_flows(module)
 
-def _couple_references(graph: ConstraintGraph) -> None:
-    by_key: dict[str, list[Anchor]] = defaultdict(list)
-    for site in graph.sites:
-        if site.op.name == "quant.coupled_ref":
-            by_key[site.op.read("coupledKey", as_string)] += site.results
-    for anchors in by_key.values():
-        _join(graph, "coupling", anchors[:1], anchors[1:])
-        graph.alike.append(Alike(anchors, is_strict=True))
+    def _couple_op(self, site: Site, rule: Rule) -> list[_Edge]:
+        edges: list[_Edge] = []
+        operands: list[Anchor] = []
+        results: list[Anchor] = []
+        for anchor in site.anchors:
+            is_quantized, derived = self._role(site.op, rule, anchor)
+            if derived:
+                origins = site.results if derived.scale_from == "result" else site.operands[:2]
+                self._biases.append((origins, anchor))
+                continue
+            if anchor.kind == "operand":
+                edges += _edges("use", [self._graph.sources[anchor.value]], [anchor])
+            if is_quantized:
+                (operands if anchor.kind == "operand" else results).append(anchor)
+        return edges + _edges("coupling", operands, results) if rule.coupled else edges
 
+    def _role(self, op: Operation, rule: Rule, anchor: Anchor) -> _Role:
+        if (key := (op.name, anchor.kind, anchor.index)) not in self._roles:
+            formats = [each for k in rule.kernels if (each := self._graph.format(anchor, k))]
+            derived = next((format for format in formats if format.is_derived), None)
+            self._roles[key] = _Role(bool(formats), derived)
+        return self._roles[key]
 
-def _couple_flows(graph: ConstraintGraph, module: Module) -> None:
-    joined: nx.utils.UnionFind[Value] = nx.utils.UnionFind()
-    for passed, received in flows(module):
-        if is_float(passed) and passed is not received:
-            _join(graph, "coupling", [_source(graph, passed)], [_source(graph, received)])
-            graph.passed.setdefault(received, []).append(passed)
-            joined.union(passed, received)
-    if graph.target.conversions == "last-resort":
-        groups: dict[Value, list[Anchor]] = defaultdict(list)
-        for value, source in graph.sources.items():
-            if source.site is None or value in joined.parents:
-                groups[joined[value]] += graph.uses[value]
-        graph.alike += [Alike(uses, is_strict=False) for uses in groups.values()]
+    def _couple_references(self) -> Iterator[_Edge]:
+        by_key: dict[str, list[Anchor]] = defaultdict(list)
+        for site in self._graph.sites:
+            if site.op.name == "quant.coupled_ref":
+                by_key[site.op.read("coupledKey", as_string)] += site.results
+        for anchors in by_key.values():
+            yield from _edges("coupling", anchors[:1], anchors[1:])
+            self._graph.alike.append(Alike(anchors, is_strict=True))
 
+    def _couple_flows(self, module: Module) -> Iterator[_Edge]:
+        graph = self._graph
+        joined: nx.utils.UnionFind[Value] = nx.utils.UnionFind()
+        for passed, received in flows(module):
+            if is_float(passed) and passed is not received:
+                yield from _edges("coupling", [self._source(passed)], [self._source(received)])
+                graph.passed.setdefault(received, []).append(passed)
+                joined.union(passed, received)
+        if graph.target.conversions == "last-resort":
+            # A value that arrives as float is quantized for each user, with no conversion to shun.
+            groups: dict[Value, list[Anchor]] = defaultdict(list)
+            for value, source in graph.sources.items():
+                if source.site is None or value in joined.parents:
+                    groups[joined[value]] += graph.uses[value]
+            graph.alike += [Alike(uses, is_strict=False) for uses in groups.values()]
 
-def _join(
-    graph: ConstraintGraph,
-    kind: Literal["coupling", "use", "scale"],
-    tails: list[Anchor],
-    heads: list[Anchor],
-) -> None:
-    if len(tails) + len(heads) > 1:
-        constraint = Constraint(kind)
-        for tail in tails:
-            graph.network.add_edge(tail, constraint)
-        for head in heads:
-            graph.network.add_edge(constraint, head)
-
-
-def _form_clusters(graph: ConstraintGraph) -> None:
-    """Flood each cluster from its first source, along every constraint but scale propagation."""
-    before, after = graph.network.predecessors, graph.network.successors
-    seen: set[Anchor | Constraint] = set()
-    for source in graph.sources.values():
-        if source not in seen:
+    def _form_clusters(self) -> None:
+        graph = self._graph
+        for component in nx.weakly_connected_components(graph.network):
             graph.clusters.append(cluster := Cluster())
-            pending: list[Anchor | Constraint] = [source]
-            while pending:
-                if (node := pending.pop()) not in seen and node.kind != "scale":
-                    seen.add(node)
-                    pending += (*before(node), *after(node))
-                    if isinstance(node, Anchor):
-                        node.cluster = cluster
-        source.cluster.values.append(source.value)
+            for node in component:
+                if isinstance(node, Anchor):
+                    node.cluster = cluster
+        for value, source in graph.sources.items():
+            source.cluster.values.append(value)
+
+
+def _edges(
+    kind: Literal["coupling", "use", "scale"], tails: list[Anchor], heads: list[Anchor]
+) -> list[_Edge]:
+    """The edges into and out of a new constraint, unless it would join nothing."""
+    if len(tails) + len(heads) < 2:
+        return []
+    constraint = Constraint(kind)
+    return [*zip(tails, repeat(constraint)), *zip(repeat(constraint), heads)]

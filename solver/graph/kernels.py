@@ -1,17 +1,32 @@
-"""The last word on each site's kernels: where float remains, and how constants can be stored."""
+"""Narrowing each site's kernels: by objections, by the policy on floats, and for constants."""
 
 from collections.abc import Callable, Collection, Container, Iterator
 from functools import cache
 
 from quantsat.ir.core import CALLS, CONSTANTS, Module, Operation, Value
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.graph.build import is_float
 from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
+from quantsat.solver.graph.values import is_float
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 
 _OPS_NAMED = 5
 _COMPUTE_NOTHING = CONSTANTS | CALLS | HINTS | {"quant.qcast"}
+
+Objection = Callable[[Site, Kernel], str | None]
+"""Says why a site cannot take a kernel, if it cannot."""
+
+
+def rule_out(graph: ConstraintGraph, objection: Objection) -> None:
+    """Drop the kernels that are objected to. Float always remains."""
+    for site in graph.sites:
+        kept = []
+        for kernel in site.kernels:
+            if kernel.name != FLOAT and (reason := objection(site, kernel)):
+                site.refusal = site.refusal or reason
+            else:
+                kept.append(kernel)
+        site.kernels = kept
 
 
 def settle_kernels(
@@ -76,9 +91,7 @@ def can_feed(graph: ConstraintGraph, stored: str, anchor: Anchor, kernel: Kernel
 
 
 def reads_weights_only(graph: ConstraintGraph, site: Site, kernel: Kernel) -> bool:
-    return all(
-        format.weights for anchor in site.anchors if (format := graph.format(anchor, kernel))
-    )
+    return all(format.weights for format in graph.formats(site, kernel).values())
 
 
 @cache
@@ -92,7 +105,6 @@ def _storage_kernels(
 ) -> list[Kernel]:
     value, formats = site.op.result, graph.target.formats
     uses = graph.uses[value]
-    is_shared = graph.is_shared(value)
     names = dict.fromkeys([*(name for use in uses for name in use.formats), *storable(value)])
     # A derived scale belongs to one user, so each user of a shared bias gets its own copy.
     kept = [
@@ -100,7 +112,7 @@ def _storage_kernels(
         for name in names
         if name != FLOAT
         and not formats[name].is_dynamic
-        and not (formats[name].is_derived and is_shared)
+        and not (formats[name].is_derived and value.is_shared)
     ]
     kernels = [passing_kernel(name) for name in kept]
     needs_float = FLOAT in names or len(kept) < len(names) or graph.target.float_ops == "allowed"

@@ -1,15 +1,21 @@
-"""The nodes of the constraint analysis graph."""
+"""The constraint analysis graph and its parts.
+
+A *site* is one decision, with the kernels that it may take. Its *anchors* are its float operands
+and results, to each of which a kernel gives a format. *Constraints* join anchors in the network,
+and the anchors that they couple form a *cluster*.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import networkx as nx
 
-from quantsat.ir.core import CONSTANTS, Operation, Value
-from quantsat.solver.encode.grid import ChannelRanges, Range
-from quantsat.solver.targets import FLOAT, Format, Kernel, Rewrite, Rule, Target
+from quantsat.ir.core import Operation, Value
+from quantsat.solver.ranges import ChannelRanges, Range
+from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Format, Kernel, Rewrite, Rule, Target
 
 
 @dataclass(eq=False, slots=True)
@@ -23,6 +29,10 @@ class Cluster:
     """A member with no finite range, which leaves the cluster without one."""
 
 
+NO_CLUSTER = Cluster()
+"""For an anchor that is coupled to nothing and has no range, as a bias is."""
+
+
 @dataclass(eq=False, slots=True)
 class Anchor:
     """One operand, result or block argument of float type."""
@@ -32,11 +42,13 @@ class Anchor:
     index: int = 0
     site: Site | None = None
     """What decides its format. With none, it is float."""
-    cluster: Cluster = field(default_factory=Cluster)
-    """A bias is coupled to nothing, and keeps an empty cluster."""
+    cluster: Cluster = NO_CLUSTER
 
     def format_in(self, kernel: Kernel) -> str:
         return kernel.operand(self.index) if self.kind == "operand" else kernel.result(self.index)
+
+    def picked_format(self, picks: Picks) -> str:
+        return self.format_in(picks[self.site]) if self.site else FLOAT
 
     @property
     def is_expressed(self) -> bool:
@@ -44,10 +56,15 @@ class Anchor:
         return self.site is None or self.site.rewrite == "expressed-only"
 
     @property
+    def formats_by_kernel(self) -> dict[str, str]:
+        """The format under each kernel that is still allowed, by the kernel's name."""
+        kernels = self.site.kernels if self.site else [FLOAT_KERNEL]
+        return {kernel.name: self.format_in(kernel) for kernel in kernels}
+
+    @property
     def formats(self) -> list[str]:
         """The formats that are still allowed."""
-        kernels = self.site.kernels if self.site else []
-        return list(dict.fromkeys(map(self.format_in, kernels))) or [FLOAT]
+        return list(dict.fromkeys(self.formats_by_kernel.values()))
 
 
 @dataclass(eq=False, slots=True)
@@ -74,7 +91,7 @@ class Site:
 
     @property
     def is_constant(self) -> bool:
-        return self.op.name in CONSTANTS
+        return self.rule is None
 
     @property
     def rewrite(self) -> Rewrite:
@@ -113,13 +130,29 @@ class ConstraintGraph:
         """The anchor's format under a kernel, or None for float."""
         return self.target.formats.get(anchor.format_in(kernel))
 
-    def is_shared(self, value: Value) -> bool:
-        """Whether the value has more than one use."""
-        return len(value.users) > 1 or sum(value.users.values()) > 1
+    def formats(self, site: Site, kernel: Kernel) -> dict[Anchor, Format]:
+        """The format of each anchor that a kernel quantizes."""
+        formats = self.target.formats
+        return {
+            anchor: formats[name]
+            for anchor in site.anchors
+            if (name := anchor.format_in(kernel)) != FLOAT
+        }
+
+    def anchors_taking(self, formats: Set[str]) -> Iterator[Anchor]:
+        """Each anchor that may still take one of these formats."""
+        for site in self.sites:
+            for kernel in site.kernels:
+                if not formats.isdisjoint(kernel.operands + kernel.results):
+                    yield from (
+                        each for each in site.anchors if not formats.isdisjoint(each.formats)
+                    )
+                    break
 
     def has_float_user(self, value: Value) -> bool:
         """Whether an op takes the value as float whatever is picked, as one with no rule does."""
-        return sum(value.users.values()) > sum(not use.is_expressed for use in self.uses[value])
+        uses = self.uses[value]
+        return len(uses) < sum(value.users.values()) or any(use.is_expressed for use in uses)
 
 
 Picks = dict[Site, Kernel]

@@ -1,38 +1,25 @@
-"""Spreading ranges and ruling out kernels until nothing changes."""
+"""Spreading ranges through the graph until nothing changes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import reduce
 
 import networkx as nx
 
-from quantsat.ir.core import CONSTANTS, Value
+from quantsat.ir.core import Value
 from quantsat.ir.errors import InputError
+from quantsat.solver.graph.kernels import rule_out
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Site
+from quantsat.solver.graph.values import is_constant
 from quantsat.solver.ranges import UNBOUNDED, Range
-from quantsat.solver.targets import FLOAT, Kernel
+from quantsat.solver.targets import Kernel
 
 MAX_ROUNDS = 1000
-
-Objection = Callable[[Site, Kernel], str | None]
-"""Says why a site cannot take a kernel, if it cannot."""
 
 SUMS = {"fxpmath.real_add_ew": 1, "fxpmath.real_sub_ew": -1}
 """The sign of each op's second operand."""
 
 # A sum that still grows after this many rounds feeds itself through a loop.
 _ROUNDS_BEFORE_WIDENING = 8
-
-
-def rule_out(graph: ConstraintGraph, objection: Objection) -> None:
-    """Drop the kernels that are objected to. Float always remains."""
-    for site in graph.sites:
-        kept = []
-        for kernel in site.kernels:
-            if kernel.name != FLOAT and (reason := objection(site, kernel)):
-                site.refusal = site.refusal or reason
-            else:
-                kept.append(kernel)
-        site.kernels = kept
 
 
 def propagate(
@@ -48,7 +35,7 @@ def propagate(
     """
     graph.ranges = dict(known)
     if loans is None:
-        loans = {value: range for value, range in known.items() if not _is_constant(value)}
+        loans = {value: range for value, range in known.items() if not is_constant(value)}
     unknown = _in_order_of_need(graph)
     for round in range(max_rounds):
         widen = round >= _ROUNDS_BEFORE_WIDENING
@@ -111,18 +98,13 @@ def _merge_ranges(graph: ConstraintGraph, cluster: Cluster, loans: Mapping[Value
     return before != cluster.range
 
 
-def _is_constant(value: Value) -> bool:
-    return value.producer is not None and value.producer.name in CONSTANTS
-
-
 def _missing_range(graph: ConstraintGraph, site: Site, kernel: Kernel) -> str | None:
     for anchor in site.anchors:
         if anchor.cluster.range is not None or not needs_range(graph, anchor, kernel):
             continue
         # Weights have their own values to take a range from.
-        if not (
-            _is_constant(anchor.value) and graph.target.formats[anchor.format_in(kernel)].weights
-        ):
+        format = graph.format(anchor, kernel)
+        if not (format and format.weights and is_constant(anchor.value)):
             return why_no_range(anchor)
     return None
 

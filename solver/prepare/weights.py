@@ -9,7 +9,7 @@ import numpy as np
 from quantsat.ir.attributes import as_int
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.tensors import Array, constant_value
-from quantsat.solver.graph.build import is_float
+from quantsat.solver.graph.values import is_float
 from quantsat.solver.prepare.layers import CONV, GATHER, GEMM, Layer, layer_of
 from quantsat.solver.targets import Format
 

@@ -2,6 +2,8 @@
 
 import math
 import operator
+from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 from quantsat.ir.core import Module, Operation, Value
@@ -27,11 +29,14 @@ class Costs(NamedTuple):
     def plus(self, other: "Costs") -> "Costs":
         return Costs(*map(operator.add, self, other))
 
+    @staticmethod
+    def total(parts: Iterable["Costs"]) -> "Costs":
+        return Costs(*map(math.fsum, zip(*parts, strict=True)))
+
 
 FREE = Costs()
-
-# A conversion that the target shuns is worse than a tensor drowned in its cluster's range.
-_SHUNNED_CONVERSION = 4
+SHUNNED = Costs(forced=4)
+"""A conversion that the target shuns. It is worse than a tensor drowned in its cluster's range."""
 
 
 class Evidence(Protocol):
@@ -61,11 +66,13 @@ class Pricer:
         self, module: Module, graph: ConstraintGraph, evidence: Evidence, table: LatencyTable
     ) -> None:
         self.graph, self.evidence, self._table = graph, evidence, table
+        self._conversion_latencies: dict[tuple[Shape, str, str], float] = {}
         self.features = {op: latency.op_features(op, evidence.shape) for op in module.walk()}
         self.float_nanoseconds = max(sum(map(self._float_nanoseconds, self.features)), 1e-9)
         decided = {site.op for site in graph.sites}
         rest = sum(self.unruled(op).latency for op in self.features if op not in decided)
         self.fixed = Costs(evidence.fixed_bytes, rest)
+        """What no choice changes."""
 
     def unruled(self, op: Operation) -> Costs:
         """Running an op that the target has no rule for."""
@@ -75,39 +82,31 @@ class Pricer:
         """Running an op with a kernel, or storing a constant in a format."""
         if site.is_constant:
             return self._stored(site.results[0], self.graph.format(site.results[0], kernel))
-        formats = {anchor: self.graph.format(anchor, kernel) for anchor in site.anchors}
-        bits = min((format.bits for format in formats.values() if format), default=32)
-        features = self.features[site.op]
+        features, is_exact = self.features[site.op], site.is_exact
+        bits, roundings = 32, []
+        for anchor, format in self.graph.formats(site, kernel).items():
+            bits = min(bits, format.bits)
+            if format.is_dynamic:
+                roundings.append(Costs(noise=self.evidence.noise(anchor, format)))
+            elif anchor.kind == "result" and not is_exact:
+                roundings.append(self._rounding(anchor, format))
         time = latency.nanoseconds(self._table, site.op.name, kernel.name, bits, features)
-        costs = Costs(latency=time / self.float_nanoseconds)
-        for anchor, format in formats.items():
-            if format and format.is_dynamic:
-                costs = costs.plus(Costs(noise=self.evidence.noise(anchor, format)))
-            elif format and anchor.kind == "result" and not site.is_exact:
-                costs = costs.plus(self._rounding(anchor, format))
-        return costs
+        return reduce(Costs.plus, roundings, Costs(latency=time / self.float_nanoseconds))
 
     def conversion(self, anchor: Anchor, source: str, wanted: str) -> Costs:
         """Making the anchor's value, which is computed in one format, available in another."""
         if source == wanted:
             return FREE
-        formats = self.graph.target.formats
         shape = self.evidence.shape(anchor.value)
-        features = latency.conversion_features(shape)
-        time = sum(
-            latency.nanoseconds(self._table, CONVERT, result, formats[integer].bits, features)
-            for result, integer in latency.conversion_steps(source, wanted)
-        )
-        costs = Costs(latency=time / self.float_nanoseconds)
-        if (format := formats.get(wanted)) is None:
+        costs = Costs(latency=self._conversion_latency(shape, source, wanted))
+        format = self.graph.target.formats.get(wanted)
+        if format is None or format.is_derived:
             return costs
         if format.is_dynamic:
             smoothing = 2 * shape[-1] if format.smoothed and shape else 0
             return costs._replace(bytes=self.evidence.bytes_per_cast + smoothing)
-        if format.is_derived:
-            return costs
         if source != FLOAT and self.graph.target.conversions == "last-resort":
-            costs = costs._replace(forced=_SHUNNED_CONVERSION)
+            costs = costs.plus(SHUNNED)
         return costs.plus(self._rounding(anchor, format))
 
     def feeding(self, stored: str, anchor: Anchor, kernel: Kernel) -> Costs | None:
@@ -122,12 +121,10 @@ class Pricer:
             return Costs(
                 noise=noise(source, formats[stored], True) - noise(source, formats[stored])
             )
-        is_shared = self.graph.is_shared(anchor.value)
-        if (
-            wanted is None
-            or not is_shared
-            or (wanted.weights and self.graph.target.folds_constants)
-        ):
+        # A user of a shared constant can have a copy of its own, in the format that it wants.
+        if wanted is None or not anchor.value.is_shared:
+            return None
+        if wanted.weights and self.graph.target.folds_constants:
             return None
         return self._stored(anchor, wanted)
 
@@ -135,6 +132,16 @@ class Pricer:
         format = self.graph.target.formats.get(format_name)
         bits = format.bits if format else bit_width(element_type(value.type)) or 32
         return math.prod(self.evidence.shape(value)) * bits / 8
+
+    def _conversion_latency(self, shape: Shape, source: str, wanted: str) -> float:
+        if (key := (shape, source, wanted)) not in self._conversion_latencies:
+            formats, features = self.graph.target.formats, latency.conversion_features(shape)
+            time = sum(
+                latency.nanoseconds(self._table, CONVERT, result, formats[integer].bits, features)
+                for result, integer in latency.conversion_steps(source, wanted)
+            )
+            self._conversion_latencies[key] = time / self.float_nanoseconds
+        return self._conversion_latencies[key]
 
     def _is_smoothed(self, anchor: Anchor, kernel: Kernel) -> bool:
         first = self.graph.target.formats.get(kernel.operand(0))

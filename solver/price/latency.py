@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from quantsat.ir.attributes import as_int
 from quantsat.ir.core import CALLS, CONSTANTS, Operation, Value
 from quantsat.ir.types import ShapedType
-from quantsat.solver.graph.build import is_float
 from quantsat.solver.graph.hints import HINTS
+from quantsat.solver.graph.values import is_constant, is_float
 from quantsat.solver.targets import FLOAT, LatencyTable
 from quantsat.solver.targets.schema import Feature
 
@@ -28,35 +29,43 @@ _VIEWS = {"onnx.Flatten", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onn
 def declared_shape(value: Value) -> Shape:
     """The shape in a value's type, with 1 for each size that is left open."""
     shape = value.type.shape if isinstance(value.type, ShapedType) else None
-    return tuple(1 if size is None else size for size in shape or ())
+    return _closed(shape or ())
+
+
+@lru_cache(maxsize=1024)
+def _closed(shape: tuple[int | None, ...]) -> Shape:
+    return tuple(1 if size is None else size for size in shape)
 
 
 def row_for(table: LatencyTable, op_name: str, kernel: str) -> str | None:
     """The row of the table that prices this kernel of this op."""
-    rows = [op_name] if op_name == CONVERT else [op_name, ANY_OP]
-    return next((row for row in rows if kernel in table.get(row, {})), None)
+    if kernel in table.get(op_name, ()):
+        return op_name
+    return ANY_OP if op_name != CONVERT and kernel in table.get(ANY_OP, ()) else None
 
 
 def nanoseconds(
     table: LatencyTable, op_name: str, kernel: str, bits: int, features: Features
 ) -> float:
+    if not features:
+        return 0
     row = row_for(table, op_name, kernel)
     coefficients, share = (table[row][kernel], 1.0) if row else (_GENERIC, bits / 32)
-    return share * sum(coefficients.get(name, 0) * amount for name, amount in features.items())
+    return share * sum([coefficients.get(name, 0) * amount for name, amount in features.items()])
 
 
 def op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
     """What an op's time depends on. Ops that only handle shapes and indices count as free."""
-    results = [shape_of(value) for value in op.results if is_float(value)]
-    if not results or op.name in _FREE or op.regions:
+    if op.name in _FREE or op.regions:
+        return {}
+    if not (results := [shape_of(value) for value in op.results if is_float(value)]):
         return {}
     if op.name in _VIEWS:
         return {"call": 1}
     outputs = sum(map(math.prod, results))
     features: dict[Feature, float] = {"call": 1, "outputs": outputs, "inputs": 0, "weights": 0}
     for value in filter(is_float, op.operands):
-        is_constant = value.producer is not None and value.producer.name in CONSTANTS
-        features["weights" if is_constant else "inputs"] += math.prod(shape_of(value))
+        features["weights" if is_constant(value) else "inputs"] += math.prod(shape_of(value))
     if op.name in _PRODUCTS:
         left = shape_of(op.operands[0]) or (1,)
         features["macs"] = outputs * left[0 if op.read("transA", as_int, 0) else -1]

@@ -15,8 +15,8 @@ from quantsat.solver.calibrate.observe import Stream
 from quantsat.solver.calibrate.smoothing import input_error
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import grid_of, type_from_range
-from quantsat.solver.graph.legality import can_store
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
+from quantsat.solver.graph.onnx_objections import can_store
 from quantsat.solver.measure.bench import Rounding
 from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.price.probes import Probes

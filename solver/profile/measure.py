@@ -14,10 +14,10 @@ from quantsat.ir.errors import InputError
 from quantsat.solver.cache import Store
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
-from quantsat.solver.graph.kernels import drop_unreachable_kernels, settle_kernels
-from quantsat.solver.graph.legality import OnnxObjections
+from quantsat.solver.graph.kernels import drop_unreachable_kernels, rule_out, settle_kernels
 from quantsat.solver.graph.model import ConstraintGraph, Picks, Site
-from quantsat.solver.graph.propagate import propagate, rule_out
+from quantsat.solver.graph.onnx_objections import OnnxObjections
+from quantsat.solver.graph.propagate import propagate
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.prepare.weights import find_constants
 from quantsat.solver.price import latency

@@ -53,11 +53,11 @@ def fold_constants(module: Module, chosen: Integers | None = None) -> int:
 
 
 def _nearest(array: Array, type: QuantizedType) -> Array:
-    if type.axis is not None or type.blocks:
-        return stored(array, type)
-    # A splat stays one element, however large its shape.
-    distinct = without_repeats(array) if array.ndim else array
-    return np.broadcast_to(stored(distinct, type), array.shape)
+    is_splat = array.ndim and not any(array.strides)
+    if is_splat and type.axis is None and not type.blocks:
+        # It stays one element, however large its shape.
+        return np.broadcast_to(stored(without_repeats(array), type), array.shape)
+    return stored(array, type)
 
 
 def _integer_constant(

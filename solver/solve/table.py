@@ -1,20 +1,19 @@
 """A priced constraint graph as a table of choices and the links between them."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from quantsat.ir.core import Value
-from quantsat.solver.graph.model import Alike, Anchor, Site
-from quantsat.solver.price.costs import FREE, Costs, Pricer
-from quantsat.solver.price.memory import Span, live_together
+from quantsat.solver.graph.model import Alike, Anchor, Picks, Site
+from quantsat.solver.price.costs import FREE, SHUNNED, Costs, Pricer
+from quantsat.solver.price.memory import Lifetimes, Span, live_together
 from quantsat.solver.targets import FLOAT
 
 FIXED = "fixed"
-"""The choice, with one option, that stands for all the ops that have no rule."""
+"""The choice, with the one option FLOAT, that stands for all the ops that have no rule."""
 
 _ABSENT, _NATIVE, _COPIED = "absent", "native", "copied"
-# As much as any other conversion that the target shuns.
-_UNLIKE = Costs(forced=4)
 
 Pairs = dict[tuple[str, str], Costs | None]
 """What picking two options together adds. None forbids the pair."""
@@ -29,21 +28,23 @@ class _End(NamedTuple):
 
 
 class Table:
-    """Each site is a choice. A conversion is a link between a producer and a user, unless several
-    users could share it: then whether it exists is a choice too, so that it is paid for once.
+    """Each group of sites is one choice, of the kernel that they all take.
 
-    With `spans`, activation memory is accounted for as well, which takes more choices.
+    A conversion is a link between a producer and a user, unless several users could share it: then
+    whether it exists is a choice too, so that it is paid for once. With `lifetimes`, activation
+    memory is accounted for as well, which takes more choices.
     """
 
-    def __init__(self, pricer: Pricer, spans: list[Span] | None = None) -> None:
-        self._pricer, self._graph = pricer, pricer.graph
-        self.names = {site: str(position) for position, site in enumerate(self._graph.sites)}
+    def __init__(
+        self, pricer: Pricer, groups: Iterable[Sequence[Site]], lifetimes: Lifetimes | None = None
+    ) -> None:
+        self._pricer, self._graph, self._lifetimes = pricer, pricer.graph, lifetimes
         self.choices: dict[str, dict[str, Costs]] = {FIXED: {FLOAT: pricer.fixed}}
-        self.links: list[tuple[str, str, Pairs]] = []
+        self.choice_of: dict[Site, str] = {}
+        self.links: dict[tuple[str, str], Pairs] = {}
         self._copies: dict[tuple[Value, str], str] = {}
-        self._counts_memory = spans is not None
-        for site, name in self.names.items():
-            self.choices[name] = {each.name: pricer.kernel(site, each) for each in site.kernels}
+        for sites in groups:
+            self.choice_of |= dict.fromkeys(sites, self._new_choice(self._options(sites)))
         for source in self._graph.sources.values():
             if source.site and source.site.is_constant:
                 self._link_constant(source.site)
@@ -52,18 +53,37 @@ class Table:
         for alike in self._graph.alike:
             if len(alike.anchors) > 1:
                 self._link_alike(alike)
-        held = [(span, choice) for span in spans or [] if (choice := self._holder(span))]
-        self.live_groups = list(live_together(held))
+        self.live_groups = list(live_together(self._holders(lifetimes))) if lifetimes else []
+        """Each largest set of choices whose memory is held at once."""
+
+    def picks(self, options: dict[str, str]) -> Picks:
+        """The kernel of each site, given the option of each choice."""
+        return {
+            site: kernel
+            for site in self._graph.sites
+            for kernel in site.kernels
+            if kernel.name == options[self.choice_of[site]]
+        }
+
+    def _options(self, sites: Sequence[Site]) -> dict[str, Costs]:
+        parts: dict[str, list[Costs]] = defaultdict(list)
+        for site in sites:
+            for kernel in site.kernels:
+                parts[kernel.name].append(self._pricer.kernel(site, kernel))
+        return {name: Costs.total(each) for name, each in parts.items()}
 
     def _link_constant(self, site: Site) -> None:
+        first = self.choice_of[site]
         for use in self._graph.uses[site.op.result]:
             assert use.site is not None
+            second = self.choice_of[use.site]
             pairs = {
                 (stored.name, kernel.name): self._pricer.feeding(stored.name, use, kernel)
                 for stored in site.kernels
                 for kernel in use.site.kernels
+                if first != second or stored.name == kernel.name
             }
-            self._link(self.names[site], self.names[use.site], pairs)
+            self._link(first, second, pairs)
 
     def _link_activation(self, source: Anchor) -> None:
         producer = self._end(source)
@@ -72,46 +92,25 @@ class Table:
             users.append(_End(FIXED, {FLOAT: FLOAT}, source))
         takers: dict[str, list[_End]] = {}
         for user in users:
-            for format in dict.fromkeys(user.formats.values()):
-                takers.setdefault(format, []).append(user)
-        direct: dict[str, Pairs] = {}
+            if user.choice != producer.choice or user.formats != producer.formats:
+                for format in dict.fromkeys(user.formats.values()):
+                    takers.setdefault(format, []).append(user)
         for format, ends in takers.items():
             if set(producer.formats.values()) == {format}:
                 continue
-            if len(ends) > 1 or self._counts_memory:
+            if len(ends) > 1 or self._lifetimes:
                 self._share_conversion(producer, format, ends)
             else:
-                direct.setdefault(ends[0].choice, {}).update(self._pairs(producer, format, ends[0]))
-        for choice, pairs in direct.items():
-            self._link(producer.choice, choice, pairs)
+                self._link_conversion(producer, format, ends[0])
 
-    def _link_alike(self, alike: Alike) -> None:
-        """One more choice stands for the format that the anchors share."""
-        ends = [self._end(anchor) for anchor in alike.anchors]
-        formats = self._graph.target.formats
-        scaled = {name for name, format in formats.items() if not format.is_derived}
-        offers = [offer for end in ends if (offer := scaled.intersection(end.formats.values()))]
-        common = [name for name in formats if all(name in offer for offer in offers)]
-        if len(offers) < 2 or not common or all(len(offer) == 1 for offer in offers):
-            return
-        shared = self._new_choice(dict.fromkeys(common, FREE))
-        for end in ends:
-            unlike: Pairs = {
-                (name, option): None if alike.is_strict else _UNLIKE
-                for name in common
-                for option, format in end.formats.items()
-                if format != name and format in scaled
-            }
-            self._link(shared, end.choice, unlike)
-
-    def _pairs(
-        self, producer: _End, format: str, user: _End
-    ) -> Iterator[tuple[tuple[str, str], Costs]]:
+    def _link_conversion(self, producer: _End, format: str, user: _End) -> None:
+        pairs: Pairs = {}
         for first, computed in producer.formats.items():
             costs = self._pricer.conversion(user.anchor, computed, format)
             for second, taken in user.formats.items():
                 if taken == format:
-                    yield (first, second), costs
+                    pairs[first, second] = costs
+        self._link(producer.choice, user.choice, pairs)
 
     def _share_conversion(self, producer: _End, format: str, users: list[_End]) -> None:
         anchor = users[0].anchor
@@ -130,14 +129,39 @@ class Table:
             needs = (option for option, taken in user.formats.items() if taken == format)
             self._link(choice, user.choice, {(_ABSENT, option): None for option in needs})
 
-    def _holder(self, span: Span) -> str | None:
-        """The choice whose memory cost is that of the span."""
-        if span.copy is not None:
-            return self._copies.get((span.value, span.copy))
-        producer = self._end(self._graph.sources.get(span.value) or Anchor("result", span.value))
+    def _link_alike(self, alike: Alike) -> None:
+        """One more choice stands for the format that the anchors share."""
+        ends = [self._end(anchor) for anchor in alike.anchors]
+        formats = self._graph.target.formats
+        scaled = {name for name, format in formats.items() if not format.is_derived}
+        offers = [offer for end in ends if (offer := scaled.intersection(end.formats.values()))]
+        common = [name for name in formats if all(name in offer for offer in offers)]
+        if len(offers) < 2 or not common or all(len(offer) == 1 for offer in offers):
+            return
+        shared = self._new_choice(dict.fromkeys(common, FREE))
+        for end in ends:
+            unlike: Pairs = {
+                (name, option): None if alike.is_strict else SHUNNED
+                for name in common
+                for option, format in end.formats.items()
+                if format != name and format in scaled
+            }
+            self._link(shared, end.choice, unlike)
+
+    def _holders(self, lifetimes: Lifetimes) -> Iterator[tuple[Span, str]]:
+        """Each span of memory, with the choice whose memory cost is its size."""
+        for value, span in lifetimes.activations.items():
+            yield span, self._holder(value)
+            for format, copy in lifetimes.copies(value).items():
+                if choice := self._copies.get((value, format)):
+                    yield copy, choice
+
+    def _holder(self, value: Value) -> str:
+        """A new choice, of the format in which the value is computed."""
+        producer = self._end(self._graph.sources.get(value) or Anchor("result", value))
         formats = dict.fromkeys(producer.formats.values())
         choice = self._new_choice(
-            {name: Costs(memory=self._pricer.live_bytes(span.value, name)) for name in formats}
+            {name: Costs(memory=self._pricer.live_bytes(value, name)) for name in formats}
         )
         unlike: Pairs = {
             (option, name): None
@@ -149,16 +173,25 @@ class Table:
         return choice
 
     def _end(self, anchor: Anchor) -> _End:
-        if anchor.site is None:
-            return _End(FIXED, {FLOAT: FLOAT}, anchor)
-        formats = {kernel.name: anchor.format_in(kernel) for kernel in anchor.site.kernels}
-        return _End(self.names[anchor.site], formats, anchor)
+        choice = self.choice_of[anchor.site] if anchor.site else FIXED
+        return _End(choice, anchor.formats_by_kernel, anchor)
 
     def _new_choice(self, options: dict[str, Costs]) -> str:
-        name = f"copy{len(self.choices)}"
+        name = str(len(self.choices))
         self.choices[name] = options
         return name
 
     def _link(self, first: str, second: str, pairs: Pairs) -> None:
-        if costly := {pair: costs for pair, costs in pairs.items() if costs != FREE}:
-            self.links.append((first, second, costly))
+        """Add to what the two choices already cost together."""
+        if first == second:
+            # A choice agrees with itself, so what is left is a cost or a ban of single options.
+            second = FIXED
+            pairs = {(a, FLOAT): costs for (a, b), costs in pairs.items() if a == b}
+        for pair, costs in pairs.items():
+            if costs != FREE:
+                link = self.links.setdefault((first, second), {})
+                link[pair] = _both(link[pair], costs) if pair in link else costs
+
+
+def _both(first: Costs | None, second: Costs | None) -> Costs | None:
+    return None if first is None or second is None else first.plus(second)

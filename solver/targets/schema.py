@@ -49,18 +49,20 @@ class Format(StrictRecord):
     zero_point: int = 0
     """The zero point that goes with `scale`."""
 
-    @property
+    @cached_property
     def storage_range(self) -> tuple[int, int]:
         low = -(1 << (self.bits - 1)) if self.signed else 0
         high = low + (1 << self.bits) - 1
         return (max(low, -self.limit), min(high, self.limit)) if self.limit else (low, high)
 
-    @property
+    @cached_property
     def is_derived(self) -> bool:
+        """Whether the scale follows from other tensors' scales, as a bias's does."""
         return self.scale_from in ("result", "operands")
 
-    @property
+    @cached_property
     def is_dynamic(self) -> bool:
+        """Whether the scale is found at run time."""
         return self.scale_from in ("runtime", "runtime-blocks")
 
     def fits_in(self, wider: "Format") -> bool:
@@ -115,10 +117,12 @@ class Kernel(StrictRecord):
     results: list[str] = Field(default=[FLOAT], min_length=1)
 
     def operand(self, index: int) -> str:
-        return self.operands[min(index, len(self.operands) - 1)]
+        names = self.operands
+        return names[index] if index < len(names) else names[-1]
 
     def result(self, index: int) -> str:
-        return self.results[min(index, len(self.results) - 1)]
+        names = self.results
+        return names[index] if index < len(names) else names[-1]
 
 
 FLOAT_KERNEL = Kernel(name=FLOAT)

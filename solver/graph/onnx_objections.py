@@ -28,9 +28,8 @@ class OnnxObjections:
     def __call__(self, site: Site, kernel: Kernel) -> str | None:
         if site.op.regions:
             return "it holds a subgraph"
-        for anchor in site.anchors:
-            format = self._graph.format(anchor, kernel)
-            if format and (objection := self._objection(site, kernel, anchor, format)):
+        for anchor, format in self._graph.formats(site, kernel).items():
+            if objection := self._objection(site, kernel, anchor, format):
                 return objection
         return None
 
