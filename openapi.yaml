@@ -871,21 +871,6 @@ components:
       required:
       - digest
       - size
-    Choice:
-      properties:
-        name:
-          type: string
-        options:
-          items:
-            $ref: '#/components/schemas/Option'
-          type: array
-          minItems: 1
-      additionalProperties: false
-      type: object
-      required:
-      - name
-      - options
-      description: Something to decide. Exactly one of its options is picked.
     ConstantsOptions:
       properties:
         max_bytes:
@@ -1106,6 +1091,24 @@ components:
           - type: string
           - type: 'null'
           description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+        pin:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
+            float.'
+        tie:
+          items:
+            type: string
+          type: array
+          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
+        work_limit:
+          type: number
+          maximum: 3600.0
+          minimum: 0.001
+          default: 60
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
+          format: double
         max_size:
           anyOf:
           - type: string
@@ -1142,24 +1145,6 @@ components:
             - balanced
           - type: 'null'
           description: What to make best within the budgets. By default it follows from the budgets given.
-        pin:
-          items:
-            type: string
-          type: array
-          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
-            float.'
-        tie:
-          items:
-            type: string
-          type: array
-          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
-        work_limit:
-          type: number
-          maximum: 3600.0
-          minimum: 0.001
-          default: 60
-          description: The solver's limit for each solve, in deterministic units of roughly a second.
-          format: double
         statistics:
           additionalProperties:
             items:
@@ -1370,40 +1355,6 @@ components:
       - op
       - kernel
       description: What was chosen for one op, and what that costs.
-    Link:
-      properties:
-        first:
-          type: string
-        second:
-          type: string
-        pairs:
-          items:
-            $ref: '#/components/schemas/Pair'
-          type: array
-      additionalProperties: false
-      type: object
-      required:
-      - first
-      - second
-      - pairs
-      description: Costs and rules between two choices. Pairs that are not listed are allowed and free.
-    Match:
-      properties:
-        name:
-          type: string
-        groups:
-          items:
-            items:
-              type: string
-            type: array
-          type: array
-          description: Within each group, the choices pick options of the same name.
-      additionalProperties: false
-      type: object
-      required:
-      - name
-      - groups
-      description: One named demand that ties several groups of choices.
     MemrefCallingConventionRequest:
       properties:
         module:
@@ -1487,23 +1438,6 @@ components:
       required:
       - value
       - read
-    Option:
-      properties:
-        costs:
-          additionalProperties:
-            type: number
-            maximum: 1.0e+100
-            minimum: -1.0e+100
-            format: double
-          type: object
-          description: What picking it adds to each named total. A cost that is left out is 0.
-        name:
-          type: string
-      additionalProperties: false
-      type: object
-      required:
-      - name
-      description: One way to make a choice.
     Output:
       properties:
         name:
@@ -1515,55 +1449,6 @@ components:
       required:
       - name
       - sqnr_db
-    Pair:
-      properties:
-        costs:
-          additionalProperties:
-            type: number
-            maximum: 1.0e+100
-            minimum: -1.0e+100
-            format: double
-          type: object
-        first:
-          type: string
-        second:
-          type: string
-        forbidden:
-          type: boolean
-          description: The two may not both be picked. This is a rule, and never part of a conflict.
-          default: false
-      additionalProperties: false
-      type: object
-      required:
-      - first
-      - second
-      description: What follows from picking an option of each of a link's two choices.
-    Peak:
-      properties:
-        name:
-          type: string
-        cost:
-          type: string
-          description: The cost to sum over a group's picked options. The costs of links do not count.
-        limit:
-          type: number
-          maximum: 1.0e+100
-          minimum: -1.0e+100
-          format: double
-        groups:
-          items:
-            items:
-              type: string
-            type: array
-          type: array
-      additionalProperties: false
-      type: object
-      required:
-      - name
-      - cost
-      - limit
-      - groups
-      description: A budget that each of several groups of choices must meet by itself.
     PipelineRequest:
       properties:
         module:
@@ -1610,71 +1495,79 @@ components:
       required:
       - name
     Problem:
+      description: A table of costs, and the demands on a pick from it.
+      type: object
       properties:
         choices:
+          type: array
           items:
             $ref: '#/components/schemas/Choice'
-          type: array
         links:
+          type: array
           items:
             $ref: '#/components/schemas/Link'
-          type: array
+          default: []
         ties:
+          description: Groups of choices that pick options of the same name.
+          type: array
           items:
+            type: array
             items:
               type: string
-            type: array
-          type: array
-          description: Groups of choices that pick options of the same name.
+          default: []
         pins:
+          description: The option that a choice must take.
+          type: object
           additionalProperties:
             type: string
-          type: object
-          description: The option that a choice must take.
+          default: {}
         restrictions:
+          type: array
           items:
             $ref: '#/components/schemas/Restriction'
-          type: array
+          default: []
         matches:
+          type: array
           items:
             $ref: '#/components/schemas/Match'
-          type: array
+          default: []
         budgets:
+          description: The most that a total may be.
+          type: object
           additionalProperties:
             type: number
-            maximum: 1.0e+100
             minimum: -1.0e+100
+            maximum: 1.0e+100
             format: double
-          type: object
-          description: The most that each named total may be.
+          default: {}
         peaks:
+          type: array
           items:
             $ref: '#/components/schemas/Peak'
-          type: array
+          default: []
         minimize:
+          description: The total to make least. Without one, any pick will do.
           anyOf:
           - type: string
           - type: 'null'
-          description: The total to make least. Without one, any pick that meets the demands will do.
+          default: null
         gap:
-          type: number
-          maximum: 1.0
-          minimum: 0.0
           description: The relative gap at which to stop.
+          type: number
+          minimum: 0
+          maximum: 1
           default: 0
           format: double
         work_limit:
+          description: In deterministic units of roughly a second.
           type: number
-          maximum: 3600.0
-          exclusiveMinimum: 0.0
-          description: The most work to spend, in deterministic units of roughly a second.
+          exclusiveMinimum: 0
+          maximum: 3600
           default: 60
           format: double
-      additionalProperties: false
-      type: object
       required:
       - choices
-      description: A table of costs, and the demands on a pick from it.
+      additionalProperties: false
     ProblemDetails:
       properties:
         type:
@@ -1885,6 +1778,13 @@ components:
             pattern: ^[0-9a-f]{64}$
           type: object
           description: For a result over 2 GB, the files to save beside it.
+        timings:
+          additionalProperties:
+            type: number
+            format: double
+          type: object
+          description: The timings to add to the request's profile, so that another run gives the same
+            bytes.
         report:
           $ref: '#/components/schemas/QuantizationReport'
       type: object
@@ -1898,6 +1798,24 @@ components:
           - type: string
           - type: 'null'
           description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+        pin:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
+            float.'
+        tie:
+          items:
+            type: string
+          type: array
+          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
+        work_limit:
+          type: number
+          maximum: 3600.0
+          minimum: 0.001
+          default: 60
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
+          format: double
         max_size:
           anyOf:
           - type: string
@@ -1934,24 +1852,6 @@ components:
             - balanced
           - type: 'null'
           description: What to make best within the budgets. By default it follows from the budgets given.
-        pin:
-          items:
-            type: string
-          type: array
-          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
-            float.'
-        tie:
-          items:
-            type: string
-          type: array
-          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
-        work_limit:
-          type: number
-          maximum: 3600.0
-          minimum: 0.001
-          default: 60
-          description: The solver's limit for each solve, in deterministic units of roughly a second.
-          format: double
         profile:
           anyOf:
           - type: string
@@ -2005,23 +1905,6 @@ components:
       required:
       - module
       - report
-    Restriction:
-      properties:
-        name:
-          type: string
-        allowed:
-          additionalProperties:
-            items:
-              type: string
-            type: array
-          type: object
-          description: For each choice, the options that it may take.
-      additionalProperties: false
-      type: object
-      required:
-      - name
-      - allowed
-      description: One named demand that limits several choices.
     Skipped:
       properties:
         location:
@@ -2165,6 +2048,40 @@ components:
       - state
       - progress
       - created
+    TradeoffOptions:
+      properties:
+        target:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+        pin:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay
+            float.'
+        tie:
+          items:
+            type: string
+          type: array
+          description: 'GLOB: ops whose names match all take the same kernel and weight format.'
+        work_limit:
+          type: number
+          maximum: 3600.0
+          minimum: 0.001
+          default: 60
+          description: The solver's limit for each solve, in deterministic units of roughly a second.
+          format: double
+        profile:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A file from `quantsat profile`, to price speed with in place of the target's own
+            figures.
+      additionalProperties: false
+      type: object
+      description: A trade-off curve takes no budgets, since it varies them itself.
     TradeoffPoint:
       properties:
         size_ratio:
@@ -2221,7 +2138,7 @@ components:
           maxProperties: 10000
           description: For a model with external data, the blob for each file name that it holds.
         options:
-          $ref: '#/components/schemas/QuantizeOptions'
+          $ref: '#/components/schemas/TradeoffOptions'
       additionalProperties: false
       type: object
       required:
@@ -2387,6 +2304,138 @@ components:
           default: 1
           format: int64
       required: []
+      additionalProperties: false
+    Choice:
+      description: Something to decide. Exactly one of its options is picked.
+      type: object
+      properties:
+        name:
+          type: string
+        options:
+          type: array
+          items:
+            $ref: '#/components/schemas/Option'
+          minItems: 1
+      required:
+      - name
+      - options
+      additionalProperties: false
+    Option:
+      description: One way to make a choice. It adds `costs` to the named totals, and 0 to the others.
+      type: object
+      properties:
+        name:
+          type: string
+        costs:
+          type: object
+          additionalProperties:
+            type: number
+            minimum: -1.0e+100
+            maximum: 1.0e+100
+            format: double
+          default: {}
+      required:
+      - name
+      additionalProperties: false
+    Link:
+      description: Costs and rules between two choices. Pairs that are not listed are allowed and free.
+      type: object
+      properties:
+        first:
+          type: string
+        second:
+          type: string
+        pairs:
+          type: array
+          items:
+            $ref: '#/components/schemas/Pair'
+      required:
+      - first
+      - second
+      - pairs
+      additionalProperties: false
+    Pair:
+      description: 'What follows from picking an option of each of a link''s two choices.
+
+
+        A `forbidden` pair is never picked. That is a rule, and never part of a conflict.'
+      type: object
+      properties:
+        first:
+          type: string
+        second:
+          type: string
+        costs:
+          type: object
+          additionalProperties:
+            type: number
+            minimum: -1.0e+100
+            maximum: 1.0e+100
+            format: double
+          default: {}
+        forbidden:
+          type: boolean
+          default: false
+      required:
+      - first
+      - second
+      additionalProperties: false
+    Restriction:
+      description: One named demand that limits several choices, each to the options that are `allowed`.
+      type: object
+      properties:
+        name:
+          type: string
+        allowed:
+          type: object
+          additionalProperties:
+            type: array
+            items:
+              type: string
+      required:
+      - name
+      - allowed
+      additionalProperties: false
+    Match:
+      description: One named demand that the choices of each group pick options of the same name.
+      type: object
+      properties:
+        name:
+          type: string
+        groups:
+          type: array
+          items:
+            type: array
+            items:
+              type: string
+      required:
+      - name
+      - groups
+      additionalProperties: false
+    Peak:
+      description: A limit on `cost`, summed over each group's picked options. Links' costs do not count.
+      type: object
+      properties:
+        name:
+          type: string
+        cost:
+          type: string
+        limit:
+          type: number
+          minimum: -1.0e+100
+          maximum: 1.0e+100
+          format: double
+        groups:
+          type: array
+          items:
+            type: array
+            items:
+              type: string
+      required:
+      - name
+      - cost
+      - limit
+      - groups
       additionalProperties: false
   securitySchemes:
     bearer:

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from quantsat.app.client import Client
     from quantsat.solver.assignment import Assignment, Problem
     from quantsat.solver.check import CheckReport
-    from quantsat.solver.options import QuantizeOptions
     from quantsat.solver.progress import Progress
     from quantsat.solver.report import QuantizationReport, TradeoffReport
 
@@ -69,7 +68,10 @@ def quantize(
     **options: object,
 ) -> QuantizationReport:
     """Quantize an ONNX model. `output` is written only if every demand is met."""
-    model, samples, demands = _checked_inputs(model, samples, options)
+    from quantsat.solver.options import QuantizeOptions
+
+    model, samples = _existing(model, samples)
+    demands = checked_options(QuantizeOptions, options)
     output = Path(output)
     files.format_of(output, ("onnx",))
     files.require_writable(output, model, samples)
@@ -90,7 +92,10 @@ def tradeoff(
     **options: object,
 ) -> TradeoffReport:
     """Predict the fidelity that each size and each speed allows an ONNX model."""
-    model, samples, demands = _checked_inputs(model, samples, options)
+    from quantsat.solver.options import TradeoffOptions
+
+    model, samples = _existing(model, samples)
+    demands = checked_options(TradeoffOptions, options)
     if server:
         with _connect(server) as client:
             return client.tradeoff(model, samples, demands, progress)
@@ -101,10 +106,9 @@ def tradeoff(
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
     """Solve a cost table, in the form that POST /v1/assignments takes."""
-    from quantsat.app.inputs import validate
     from quantsat.solver.assignment import Problem, solve
 
-    problem = table if isinstance(table, Problem) else validate(Problem, table)
+    problem = table if isinstance(table, Problem) else Problem.from_data(table)
     if not server:
         return solve(problem)
     with _connect(server) as client:
@@ -130,16 +134,8 @@ def profile(
     measure_profile(load_target(str(target)), Path(output), progress)
 
 
-def _checked_inputs(
-    model: StrPath, samples: StrPath | None, options: Mapping[str, object]
-) -> tuple[Path, Path | None, QuantizeOptions]:
-    from quantsat.solver.options import QuantizeOptions
-
-    return (
-        files.require(Path(model)),
-        None if samples is None else files.require(Path(samples)),
-        checked_options(QuantizeOptions, options),
-    )
+def _existing(model: StrPath, samples: StrPath | None) -> tuple[Path, Path | None]:
+    return files.require(Path(model)), None if samples is None else files.require(Path(samples))
 
 
 def _connect(server: str) -> Client:

@@ -34,7 +34,7 @@ from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json
 from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem
-from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.options import QuantizeOptions, TradeoffOptions
 from quantsat.solver.progress import Progress
 from quantsat.solver.records import Record
 from quantsat.solver.report import QuantizationReport, TradeoffReport
@@ -91,7 +91,8 @@ class Client:
         ]
 
     def assign(self, problem: Problem) -> Assignment:
-        return Assignment.model_validate_json(self._exchange("/v1/assignments", to_json(problem)))
+        body = msgspec.json.encode(problem)
+        return Assignment.model_validate_json(self._exchange("/v1/assignments", body))
 
     def quantize(
         self,
@@ -115,10 +116,14 @@ class Client:
         with ExitStack() as drafts:
             for path, digest in files.items():
                 self.download(digest, drafts.enter_context(replacing(path)))
+        if options.profile and result.timings:
+            from quantsat.solver.profile.file import add_timings  # slow to import
+
+            add_timings(Path(options.profile), result.timings)
         return result.report
 
     def tradeoff(
-        self, model: Path, samples: Path | None, options: QuantizeOptions, progress: Progress
+        self, model: Path, samples: Path | None, options: TradeoffOptions, progress: Progress
     ) -> TradeoffReport:
         result = self._run(
             TRADEOFF, self._upload_inputs(model, samples, options, progress), progress
@@ -158,7 +163,7 @@ class Client:
         self._retrying(attempt)
 
     def _upload_inputs(
-        self, model: Path, samples: Path | None, options: QuantizeOptions, progress: Progress
+        self, model: Path, samples: Path | None, options: TradeoffOptions, progress: Progress
     ) -> TradeoffRequest:
         from quantsat.ir.formats.onnx import external_files  # slow to import
 

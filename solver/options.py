@@ -78,11 +78,23 @@ Pin = Annotated[str, AfterValidator(_checked_pin)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Demands(Options):
-    """The demands that IR and ONNX models have in common."""
+class Restrictions(Options):
+    """What the solver may choose from, and how long it may search."""
 
     target: str | None = None
     """A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime."""
+    pin: list[Pin] = field(default_factory=list)
+    """GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay float."""
+    tie: list[str] = field(default_factory=list)
+    """GLOB: ops whose names match all take the same kernel and weight format."""
+    work_limit: Annotated[float, Interval(ge=0.001, le=3600)] = 60
+    """The solver's limit for each solve, in deterministic units of roughly a second."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Demands(Restrictions):
+    """The demands that IR and ONNX models have in common."""
+
     max_size: Size | None = None
     """The largest result: a ratio of the original such as 0.3, or a size such as 6MB."""
     min_speedup: Annotated[float, Interval(ge=0.01, le=1000)] | None = None
@@ -93,19 +105,19 @@ class Demands(Options):
     """The most memory that live activations may take at once, such as 2MB."""
     objective: Objective | None = None
     """What to make best within the budgets. By default it follows from the budgets given."""
-    pin: list[Pin] = field(default_factory=list)
-    """GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay float."""
-    tie: list[str] = field(default_factory=list)
-    """GLOB: ops whose names match all take the same kernel and weight format."""
-    work_limit: Annotated[float, Interval(ge=0.001, le=3600)] = 60
-    """The solver's limit for each solve, in deterministic units of roughly a second."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuantizeOptions(Demands):
-    """The demands on an ONNX model."""
+class TradeoffOptions(Restrictions):
+    """A trade-off curve takes no budgets, since it varies them itself."""
 
     profile: str | None = None
     """A file from `quantsat profile`, to price speed with in place of the target's own figures."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantizeOptions(TradeoffOptions, Demands):
+    """The demands on an ONNX model."""
+
     explain: bool = False
     """Add the trade-off curve and the constraint graph to the report. An HTML report sets this."""

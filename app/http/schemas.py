@@ -11,12 +11,14 @@ from quantsat.app.inputs import descriptions, validate
 from quantsat.app.passes import PASSES, find_pass
 from quantsat.ir.formats.json import ModuleJson, decode
 from quantsat.ir.passes.contract import PassReport
-from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.assignment import Problem
+from quantsat.solver.options import QuantizeOptions, TradeoffOptions
 from quantsat.solver.records import Record, StrictRecord
 
 MAX_STEPS = 100
 
-# `describe_modules` fills the schema in.
+# `describe_structs` fills these schemas in.
+ProblemBody = create_model("Problem")
 _Module = Annotated[InstanceOf[ModuleJson], WithJsonSchema({})]
 
 
@@ -81,10 +83,10 @@ def parse_module_body(kind: type[BodyT], text: str) -> BodyT:
     return validate(kind, {key: each for key, each in fields.items() if each is not msgspec.UNSET})
 
 
-def describe_modules(schemas: dict[str, Any]) -> None:
-    """Add the module's schema to those of an OpenAPI document, and point the bodies to it."""
-    (reference,), parts = msgspec.json.schema_components(
-        [ModuleJson], ref_template="#/components/schemas/{name}"
+def describe_structs(schemas: dict[str, Any]) -> None:
+    """Add the schemas of what msgspec reads to an OpenAPI document's, and point bodies to them."""
+    (reference, _), parts = msgspec.json.schema_components(
+        [ModuleJson, Problem], ref_template="#/components/schemas/{name}"
     )
     for schema in schemas.values():
         if "module" in schema.get("properties", ()):
@@ -95,6 +97,6 @@ def describe_modules(schemas: dict[str, Any]) -> None:
 def describe_inherited_fields(schemas: dict[str, Any]) -> None:
     passes = [find_pass(name) for name in PASSES]
     kinds: list[type] = [kind for each in passes for kind in (each.options, each.report)]
-    for kind in [QuantizeOptions, *kinds]:
+    for kind in [QuantizeOptions, TradeoffOptions, *kinds]:
         for name, description in descriptions(kind).items():
             schemas[kind.__name__]["properties"][name]["description"] = description

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from quantsat.app.problems import ProblemDetails
 from quantsat.app.references import Digest, blobs_in
-from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.options import QuantizeOptions, TradeoffOptions
 from quantsat.solver.records import Record, StrictRecord
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 
@@ -23,7 +23,7 @@ class TradeoffRequest(StrictRecord):
     """An .npz or .safetensors file, or a zip of a folder of them."""
     external_data: dict[str, Digest] = Field(default_factory=dict, max_length=10_000)
     """For a model with external data, the blob for each file name that it holds."""
-    options: QuantizeOptions = Field(default_factory=QuantizeOptions)
+    options: TradeoffOptions = Field(default_factory=TradeoffOptions)
 
     def blobs(self) -> set[str]:
         named = [self.model, self.samples, *self.external_data.values()]
@@ -33,6 +33,7 @@ class TradeoffRequest(StrictRecord):
 class QuantizationRequest(TradeoffRequest):
     """An ONNX model to quantize, as blobs."""
 
+    options: QuantizeOptions = Field(default_factory=QuantizeOptions)
     output_name: Annotated[
         str, Field(pattern=r"^[^/\\\x00]+\.[oO][nN][nN][xX]$", max_length=60)
     ] = "model.onnx"
@@ -43,6 +44,8 @@ class QuantizationResult(Record):
     model: Digest
     external_data: dict[str, Digest] = Field(default_factory=dict)
     """For a result over 2 GB, the files to save beside it."""
+    timings: dict[str, float] = Field(default_factory=dict)
+    """The timings to add to the request's profile, so that another run gives the same bytes."""
     report: QuantizationReport
 
 

@@ -9,6 +9,7 @@ from quantsat.app.jobs.engine import Engine, Entry
 from quantsat.app.jobs.models import Job, Kind, State, TradeoffRequest
 from quantsat.app.jobs.records import as_job, id_prefix, outcome_of, run_number
 from quantsat.app.storage import Storage
+from quantsat.solver.digests import code_digest
 
 
 class JobQueue:
@@ -61,6 +62,7 @@ class JobQueue:
         outcome = outcome_of(run)
         return (
             outcome.result is not None
+            and outcome.code == code_digest()
             and self._engine.touch(run.id)
             and all(self._storage.keep(digest) is not None for digest in outcome.blobs)
         )

@@ -22,6 +22,8 @@ class Outcome(Record):
     error: ProblemDetails | None = None
     blobs: list[str] = Field(default_factory=list)
     """The blobs that the result names."""
+    code: str = ""
+    """The digest of the worker's code, which differs from the server's during an upgrade."""
 
 
 def id_prefix(kind: Kind, request: TradeoffRequest) -> str:

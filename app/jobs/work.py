@@ -24,7 +24,9 @@ def work(
     request: TradeoffRequest, settings: Settings, folder: Path, progress: Progress
 ) -> tuple[Record, dict[str, Path]]:
     """The job's result, and the files to store for it by digest."""
-    from quantsat.solver.quantize import quantize_model, tradeoff_curve  # see CHILD_MODULES
+    # See CHILD_MODULES.
+    from quantsat.solver.profile.file import read as read_profile
+    from quantsat.solver.quantize import quantize_model, tradeoff_curve
 
     os.nice(5)  # requests come first
     os.chdir(folder)  # so that errors name "samples", not a path on the server
@@ -40,19 +42,22 @@ def work(
         for digest in set(request.external_data.values())
     }
     external_data = {name: copies[digest] for name, digest in request.external_data.items()}
-    options = with_files(request.options, lambda digest, name: blobs.copy_out(digest, Path(name)))
+
+    def copy_out(digest: str, name: str) -> Path:
+        return blobs.copy_out(digest, Path(name))
 
     if not isinstance(request, QuantizationRequest):
         curve = tradeoff_curve(
             model,
             samples,
-            options,
+            with_files(request.options, copy_out),
             cache=settings.cache,
             progress=progress,
             external_data=external_data,
         )
         return TradeoffResult(report=curve), {}
 
+    options = with_files(request.options, copy_out)
     output = folder / "output" / request.output_name
     output.parent.mkdir()
     report = quantize_model(
@@ -67,4 +72,6 @@ def work(
     digests = {file: digest_of(file) for file in output.parent.iterdir()}
     beside = {file.name: digest for file, digest in digests.items() if file != output}
     result = QuantizationResult(model=digests[output], external_data=beside, report=report)
+    if options.profile:
+        result.timings = read_profile(Path(options.profile)).timings
     return result, {digest: file for file, digest in digests.items()}

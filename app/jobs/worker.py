@@ -20,6 +20,7 @@ from quantsat.app.logs import event
 from quantsat.app.problems import as_problem
 from quantsat.app.settings import Settings
 from quantsat.app.storage import Storage
+from quantsat.solver.digests import code_digest
 
 # A child may be killed, or the blob store be away, through no fault of the job.
 _TRIES = 3
@@ -43,6 +44,7 @@ class Worker:
         self._settings = settings
         self._runs: set[_Run] = set()
         self._stopping = False
+        self._code = code_digest()  # now, since an upgrade may replace the files under us
         # For each running job, its last heartbeat and when this process first saw that one.
         self._heard: dict[tuple[str, float], float] = {}
         # The same after a restart, so that a worker resumes its own jobs at once.
@@ -125,4 +127,4 @@ class Worker:
             result, files = child.call(task, limits, run.stop, run.advance)
             for digest, file in files.items():
                 self._storage.store(digest, file)
-        return Outcome(result=result.model_dump(mode="json"), blobs=list(files))
+        return Outcome(result=result.model_dump(mode="json"), blobs=list(files), code=self._code)

@@ -1,7 +1,7 @@
 """A profile as it is saved. Every timing that can change a result enters through it."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -34,10 +34,30 @@ def save(profile: Profile, path: Path) -> None:
         draft.write_text(profile.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
+def read(path: Path) -> Profile:
+    try:
+        return Profile.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except ValidationError as error:
+        raise InputError(f"not a profile: {explain(error)}", path.name) from None
+    except (OSError, UnicodeDecodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise InputError(f"cannot read the profile: {reason}", path.name) from None
+
+
+def add_timings(path: Path, timings: Mapping[str, float]) -> dict[str, float]:
+    """Save new timings, and return all. Any that another run has saved in the meantime stay."""
+    profile = read(path)
+    merged = {**timings, **profile.timings}
+    if merged != profile.timings:
+        with suppress(PermissionError):  # A profile in a read-only source tree still prices.
+            save(profile.model_copy(update={"timings": merged}), path)
+    return merged
+
+
 class SavedProfile:
     def __init__(self, path: Path, target: Target) -> None:
         self._path = path
-        profile = self._read()
+        profile = read(path)
         if profile.target != target.name:
             raise InputError(
                 f"this profile is for the target '{profile.target}', not '{target.name}'", path.name
@@ -45,23 +65,7 @@ class SavedProfile:
         self.latency = profile.latency
 
     def timing(self, key: str, measure: Callable[[], float]) -> float:
-        if key not in self._read().timings:
-            ratio = round(measure(), 5)
-            # Read again: another run may have added timings in the meantime.
-            profile = self._read()
-            with suppress(PermissionError):  # A profile in a read-only source tree still prices.
-                save(
-                    profile.model_copy(update={"timings": {key: ratio} | profile.timings}),
-                    self._path,
-                )
-            return profile.timings.get(key, ratio)
-        return self._read().timings[key]
-
-    def _read(self) -> Profile:
-        try:
-            return Profile.model_validate_json(self._path.read_text(encoding="utf-8-sig"))
-        except ValidationError as error:
-            raise InputError(f"not a profile: {explain(error)}", self._path.name) from None
-        except (OSError, UnicodeDecodeError) as error:
-            reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-            raise InputError(f"cannot read the profile: {reason}", self._path.name) from None
+        timings = read(self._path).timings
+        if key not in timings:
+            timings = add_timings(self._path, {key: round(measure(), 5)})
+        return timings[key]

@@ -11,6 +11,8 @@ import pytest
 import quantsat
 from quantsat.app import client
 from quantsat.ir.formats.onnx import writing
+from quantsat.solver.profile.file import is_timed_here
+from quantsat.solver.targets import load_target
 from tests.app.inputs import LONGER, TABLE, write_model
 from tests.app.servers import ROOT, Server, free_port
 
@@ -48,6 +50,21 @@ def test_external_data_and_a_folder_of_samples_are_uploaded_once(cli, server, tm
         assert cli(*command, "--server", server.url) == here
         assert Path("out.onnx").read_bytes() == expected
     assert len(uploads(server)) == before + 3
+
+
+@pytest.mark.skipif(not is_timed_here(load_target("onnxruntime")), reason="another architecture")
+def test_a_servers_timings_are_saved_to_the_local_profile(cli, server, reference):
+    latency = load_target("onnxruntime").latency
+    profile = {"target": "onnxruntime", "latency": latency, "timings": {"earlier": 0.5}}
+    Path("profile.json").write_text(json.dumps(profile))
+    command = ["quantize", reference.model, "--samples", reference.samples]
+    command += ["--min-speedup", 0.1, "--profile", "profile.json", "--report"]
+    cli(*command, "there.json", "-o", "there.onnx", "--server", server.url)
+    saved = Path("profile.json").read_text()
+    assert json.loads(saved)["timings"].keys() > {"earlier"}
+    cli(*command, "here.json", "-o", "here.onnx")
+    assert Path("profile.json").read_text() == saved
+    assert Path("here.json").read_text() == Path("there.json").read_text()
 
 
 def test_the_token_is_sent_and_its_lack_explained(cli, strict, reference, monkeypatch):

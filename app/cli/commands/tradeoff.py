@@ -7,7 +7,7 @@ from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser, given_options
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_tradeoff
-from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.options import TradeoffOptions
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
@@ -15,9 +15,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_samples()
     parser.add_argument("--report", type=Path, metavar="FILE", help="Save the curve as JSON.")
     parser.add_server()
-    parser.add_options("demands", QuantizeOptions)
+    parser.add_options("options", TradeoffOptions)
     args = parser.parse_args(arguments)
-    options = given_options(args, QuantizeOptions)
+    options = given_options(args, TradeoffOptions)
     if args.report:
         files.format_of(args.report, ("json",))
         files.require_writable(args.report)

@@ -1,8 +1,11 @@
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 import quantsat
+from quantsat.solver.digests import code_digest
 from tests.app.inputs import LONGER, write_model
 from tests.app.servers import has_ended, wait_for
 
@@ -30,6 +33,25 @@ def test_a_result_that_has_vanished_is_made_again(server, tmp_path):
     model = server.result(id)
     (server.home / "blobs/v1" / server.job(id)["result"]["model"]).unlink()
     assert server.result(server.submit(*inputs)) == model
+
+
+def test_a_result_that_another_release_made_is_made_again(server, tmp_path):
+    inputs = write_model(tmp_path, seed=7)
+    server.result(id := server.submit(*inputs))
+    with closing(sqlite3.connect(server.home / "jobs.sqlite", timeout=30)) as database, database:
+        query = (
+            "UPDATE workflow_output SET output = replace(output, ?, 'old') WHERE workflow_uuid = ?"
+        )
+        database.execute(query, (code_digest(), id))
+    assert server.result(again := server.submit(*inputs)) == server.result(id)
+    assert again != id
+
+
+def test_a_curve_refuses_the_budgets_that_it_varies(server, reference):
+    body = {"model": server.upload(reference.model), "options": {"max_size": 0.3}}
+    assert server.http.post("/v1/tradeoffs", json=body).json()["location"] == "options.max_size"
+    with pytest.raises(quantsat.InputError, match="max_size"):
+        quantsat.tradeoff(reference.model, max_size=0.3)
 
 
 def test_cancelling_stops_the_work_and_allows_a_new_run(server, tmp_path):
