@@ -47,7 +47,10 @@ ReportT = TypeVar("ReportT", bound=PassReport)
 
 @dataclass(frozen=True)
 class Pass(Generic[OptionsT, ReportT]):
-    """A pass. `run` edits a verified module in place, or raises a `QuantsatError`."""
+    """A pass. `run` edits a verified module in place.
+
+    If it raises a `QuantsatError`, the module is still valid and computes what it did before.
+    """
 
     summary: str
     options: type[OptionsT]

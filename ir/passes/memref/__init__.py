@@ -52,6 +52,7 @@ class _Conversion:
         self.reused: list[Value] = []
 
     def run(self) -> MemrefReport:
+        self._refuse_two_signatures()
         # All receivers come before any sender, so the order of blocks and functions is free.
         for op in self.ops:
             if op.name in FUNCTIONS:
@@ -74,6 +75,16 @@ class _Conversion:
         self.report.reused = len(self.reused)
         self.report.changed |= bool(self.received or self.retyped or self.report.signatures)
         return self.report
+
+    def _refuse_two_signatures(self) -> None:
+        for op in self.ops:
+            if op.name == "func.constant":
+                callee = self.symbols.callee(op)
+                type = signature(callee)
+                if function_name(callee) in self.fixed_names and type != boxed_signature(type):
+                    raise op.error(
+                        "takes a function that an unknown op names, so it needs two signatures"
+                    )
 
     def _convert_function(self, function: Operation) -> None:
         name, old, blocks = function_name(function), signature(function), body(function)
@@ -99,8 +110,6 @@ class _Conversion:
     def _convert_results(self, op: Operation) -> None:
         if op.name == "func.call_indirect" or (op.name in CALLS and self._callee_converts(op)):
             op.results = self._receive(op, op.results)
-        elif op.name == "func.constant" and not self._callee_converts(op):
-            raise op.error("takes a function that an unknown op names, so it needs two signatures")
         elif _only_holds_values(op):
             self._retype(op.results)
             for region in op.regions:

@@ -213,8 +213,10 @@ def test_a_function_that_an_unknown_op_names_keeps_its_signature():
     )
     assert "@kernel keeps its signature" in report.skipped[0].reason
     taken = program.format("f32", "%p = func.constant {value = @kernel} : (f32) -> f32")
+    module = build(taken)
     with pytest.raises(InputError, match="two signatures"):
-        apply(PASS, build(taken))
+        apply(PASS, module)
+    assert mlir.write(module) == mlir.write(build(taken))
 
 
 def test_ids_and_locations_survive():
