@@ -6,7 +6,7 @@
       ^exit(%z: f32)
       func.return %z
 
-A line of `---` starts an op's next region.
+A line of `---` starts an op's next region. Commas between values are optional.
 """
 
 import re
@@ -108,7 +108,7 @@ def _op(line, nested):
         }
     head, *types = split(line, ":")
     head, brace, rest = head.partition("{")
-    ids, _, head = head.rpartition("=")
+    ids, _, head = head.replace(",", " ").rpartition("=")
     name, *words = head.split()
     results = zip(ids.split(), split(types[0]) if types else [], strict=True)
     return {

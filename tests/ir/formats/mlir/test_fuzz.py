@@ -15,7 +15,7 @@ from quantsat.ir.tensors import as_array
 from quantsat.ir.types import bit_width, element_type, parse_type
 from quantsat.ir.verify import verify
 from tests.ir.formats.mlir.test_text import FEATURES
-from tests.ir.passes.hal.shorthand import build
+from tests.ir.passes.hal.checks import function
 from tests.ir.passes.hal.test_random_programs import Program
 from tests.ir.test_types import TYPES
 
@@ -50,7 +50,7 @@ def generic_form_only(monkeypatch):
 @pytest.mark.parametrize("effort", EFFORT)
 def test_programs(effort):
     random, accepted = Random(effort), 0
-    texts = [FEATURES, FEATURES, mlir.write(build("\n".join(Program(3).lines)))]
+    texts = [FEATURES, FEATURES, mlir.write(function("\n".join(Program(3).lines)))]
     for _ in range(1000 * effort):
         try:
             module = mlir.read(damaged(random.choice(texts), random))

@@ -1,8 +1,7 @@
 import pytest
 
 from quantsat.ir.formats import mlir
-from tests.ir.passes.hal.checks import becomes, canonicalize, stays
-from tests.ir.passes.hal.shorthand import build
+from tests.ir.passes.hal.checks import becomes, canonicalize, function, stays
 
 
 def test_unused_pure_ops_go_with_what_only_they_used():
@@ -76,21 +75,22 @@ def test_a_large_sum_stays_an_op():
 
 @pytest.mark.parametrize("operands", ["%i, 0", "0, %i"])
 def test_adding_zero_folds(operands):
-    becomes(f"%sum = arith.addi {operands} : index\n test.use %sum", "test.use %i")
+    becomes(f"%sum = arith.addi {operands} : index\ntest.use %sum", "test.use %i")
 
 
 def test_adding_a_tensor_of_zeros_folds():
-    source = "%x = test.source : tensor<2xi32>"
-    rest = """
+    body = """
+        %x = test.source : tensor<2xi32>
         %zero = stablehlo.constant {value = dense<0> : tensor<2xi32>} : tensor<2xi32>
         %sum = arith.addi %x, %zero : tensor<2xi32>
-        test.use %sum"""
-    becomes(source + rest, source + "\n test.use %x")
-    stays(source + rest.replace("dense<0>", "dense<[0, 10]>"))
+        test.use %sum
+    """
+    becomes(body, "%x = test.source : tensor<2xi32>\ntest.use %x")
+    stays(body.replace("dense<0>", "dense<[0, 10]>"))
 
 
 def test_adding_another_number_stays():
-    stays("%sum = arith.addi %i, 1 : index\n test.use %sum")
+    stays("%sum = arith.addi %i, 1 : index\ntest.use %sum")
 
 
 @pytest.mark.parametrize(
@@ -100,8 +100,8 @@ def test_adding_another_number_stays():
 def test_equal_constants_are_shared(type, first, second):
     constant = f"%x = arith.constant {{value = {first} : {type}}} : {type}\n"
     becomes(
-        f"{constant} %y = arith.constant {{value = {second} : {type}}} : {type}\n test.use %x, %y",
-        f"{constant} test.use %x, %x",
+        f"{constant}%y = arith.constant {{value = {second} : {type}}} : {type}\ntest.use %x, %y",
+        f"{constant}test.use %x, %x",
     )
 
 
@@ -122,22 +122,22 @@ def test_constants_that_differ_stay(other):
 def test_a_constant_shared_between_branches_moves_above_them():
     becomes(
         """
-        cf.cond_br %flag [^left, ^right]
-        ^left:
+        cf.cond_br %flag ^left ^right
+        ^left
         %x = arith.constant {value = 7 : i32} : i32
         test.use %x
-        cf.br [^right]
-        ^right:
+        cf.br ^right
+        ^right
         %y = arith.constant {value = 7 : i32} : i32
         test.use %y
         """,
         """
         %x = arith.constant {value = 7 : i32} : i32
-        cf.cond_br %flag [^left, ^right]
-        ^left:
+        cf.cond_br %flag ^left ^right
+        ^left
         test.use %x
-        cf.br [^right]
-        ^right:
+        cf.br ^right
+        ^right
         test.use %x
         """,
     )
@@ -148,16 +148,15 @@ def test_constants_are_not_shared_into_a_region_that_may_be_isolated(holder):
     stays(
         f"""
         %x = arith.constant {{value = 7 : i32}} : i32
-        {holder} %x (
+        {holder} %x
           %y = arith.constant {{value = 7 : i32}} : i32
           test.use %y
-        )
         """
     )
 
 
 def test_kept_values_keep_their_ids_and_ops_their_attributes():
-    module = build(
+    module = function(
         """
         %part = hal.buffer.subspan %a, 4, 8 : !hal.buffer
         %owner = hal.buffer.allocator %part {note = "mine"} : !hal.allocator
@@ -170,4 +169,4 @@ def test_kept_values_keep_their_ids_and_ops_their_attributes():
 
 def test_a_long_chain_folds_without_recursion():
     chain = "".join(f"%s{n + 1} = arith.addi %s{n}, 1 : index\n" for n in range(5000))
-    becomes(f"%s0 = arith.addi 1, 1 : index\n{chain} test.use %s5000", "test.use 5002")
+    becomes(f"%s0 = arith.addi 1, 1 : index\n{chain}test.use %s5000", "test.use 5002")

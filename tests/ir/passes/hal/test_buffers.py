@@ -1,11 +1,12 @@
+from textwrap import dedent
+
 import pytest
 
-from tests.ir.passes.hal.checks import becomes, canonicalize, stays
-from tests.ir.passes.hal.shorthand import build
+from tests.ir.passes.hal.checks import becomes, canonicalize, function, stays
 
 SUBSPANS = """
-    %x = hal.buffer.subspan %a, 16, 64 : !hal.buffer
-    %y = hal.buffer.subspan %b, 32, 64 : !hal.buffer
+%x = hal.buffer.subspan %a, 16, 64 : !hal.buffer
+%y = hal.buffer.subspan %b, 32, 64 : !hal.buffer
 """
 OLD_VIEW = "%v = hal.buffer_view.create %a, %word, %word, %i, %j : !hal.buffer_view\n"
 NEW_VIEW = "%v = hal.buffer_view.create %a, 8, 24, %word, %word, %i, %j : !hal.buffer_view\n"
@@ -13,34 +14,34 @@ NEW_VIEW = "%v = hal.buffer_view.create %a, 8, 24, %word, %word, %i, %j : !hal.b
 
 def test_allocator_of_an_allocation():
     allocation = "%x = hal.allocator.allocate %allocator, %i : !hal.buffer\n"
-    query = "%owner = hal.buffer.allocator %x : !hal.allocator\n test.use %owner"
+    query = "%owner = hal.buffer.allocator %x : !hal.allocator\ntest.use %owner"
     becomes(allocation + query, allocation + "test.use %allocator")
     stays("%x = test.allocate %allocator, %i : !hal.buffer\n" + query)
 
 
 def test_allocator_of_a_subspan():
-    query = "%owner = hal.buffer.allocator {} : !hal.allocator\n test.use %owner"
+    query = "%owner = hal.buffer.allocator {} : !hal.allocator\ntest.use %owner"
     chain = """
         %x = hal.buffer.subspan %a, %i, 64 : !hal.buffer
         %y = hal.buffer.subspan %x, %j, 8 : !hal.buffer
     """
-    becomes(chain + query.format("%y"), query.format("%a"))
+    becomes(dedent(chain) + query.format("%y"), query.format("%a"))
     stays(query.format("%a"))
 
 
 def test_device_of_a_command_buffer():
     creation = "%c = hal.command_buffer.create %device : !hal.command_buffer\n"
-    query = "%d = hal.command_buffer.device {} : !hal.device\n test.use %d"
+    query = "%d = hal.command_buffer.device {} : !hal.device\ntest.use %d"
     becomes(creation + query.format("%c"), creation + "test.use %device")
     stays(creation + query.format("%commands"))
 
 
 def test_buffer_of_a_view():
-    query = "%x = hal.buffer_view.buffer {} : !hal.buffer\n test.use %x"
+    query = "%x = hal.buffer_view.buffer {} : !hal.buffer\ntest.use %x"
     becomes(OLD_VIEW + query.format("%v"), "test.use %a")
     becomes(
         NEW_VIEW + query.format("%v"),
-        "%x = hal.buffer.subspan %a, 8, 24 : !hal.buffer\n test.use %x",
+        "%x = hal.buffer.subspan %a, 8, 24 : !hal.buffer\ntest.use %x",
     )
     stays(query.format("%view"))
 
@@ -51,13 +52,13 @@ def test_dims_become_one_query_each():
         %y = hal.buffer_view.dim %view {index = 1 : index} : index
         test.use %x, %y
     """
-    becomes("%x, %y = hal.buffer_view.dims %view : index, index\n test.use %x, %y", queries)
+    becomes("%x, %y = hal.buffer_view.dims %view : index, index\ntest.use %x, %y", queries)
     stays(queries)
 
 
 @pytest.mark.parametrize("view", [OLD_VIEW, NEW_VIEW])
 def test_dim_of_a_view(view):
-    query = "%x = hal.buffer_view.dim %v {{index = {} : index}} : index\n test.use %x"
+    query = "%x = hal.buffer_view.dim %v {{index = {} : index}} : index\ntest.use %x"
     becomes(view + query.format(1), "test.use %j")
     stays(view + query.format(2), "no such dimension")
 
@@ -122,7 +123,7 @@ def test_a_chain_with_unknown_offsets_folds_all_the_way():
 
 
 def test_a_subspan_with_other_users_stays_for_them():
-    subspan = "%x = hal.buffer.subspan %a, 16, 64 : !hal.buffer\n test.use %x\n"
+    subspan = "%x = hal.buffer.subspan %a, 16, 64 : !hal.buffer\ntest.use %x\n"
     becomes(
         subspan + "hal.command_buffer.fill_buffer %commands, %x, 0, 8, %word",
         subspan + "hal.command_buffer.fill_buffer %commands, %a, 16, 8, %word",
@@ -135,7 +136,7 @@ def test_a_length_of_the_whole_buffer_keeps_the_subspan():
 
 def test_users_all_along_a_chain_share_its_sums():
     links = 2000
-    module = build(
+    module = function(
         "%s0 = hal.buffer.subspan %a, %i, %j : !hal.buffer\n"
         + "".join(
             f"%s{n + 1} = hal.buffer.subspan %s{n}, %i, %j : !hal.buffer\n"

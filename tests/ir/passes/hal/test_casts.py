@@ -38,11 +38,11 @@ NO_PLAIN_CAST = [
 
 @pytest.mark.parametrize(("rest", "reason"), NO_PLAIN_CAST)
 def test_only_a_plain_cast_folds(rest, reason):
-    stays(f"{EXPORT} %t = hal.tensor.import %v, {rest} : tensor<?xi8>\n test.use %t", reason)
+    stays(f"{EXPORT}%t = hal.tensor.import %v, {rest} : tensor<?xi8>\ntest.use %t", reason)
     export = EXPORT.replace("%tensor", "%t")
-    stays(f"%t = hal.tensor.import %view, {rest} : tensor<?xi8>\n {export} test.use %v", reason)
+    stays(f"%t = hal.tensor.import %view, {rest} : tensor<?xi8>\n{export}test.use %v", reason)
 
 
 def test_different_types_stay():
-    stays(EXPORT + "%t = hal.tensor.import %v, %i : tensor<?xi32>\n test.use %t", "turns")
-    stays(IMPORT + "%x = hal.tensor.export %t, %i : !hal.buffer\n test.use %x", "turns")
+    stays(EXPORT + "%t = hal.tensor.import %v, %i : tensor<?xi32>\ntest.use %t", "turns")
+    stays(IMPORT + "%x = hal.tensor.export %t, %i : !hal.buffer\ntest.use %x", "turns")

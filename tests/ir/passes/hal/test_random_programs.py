@@ -10,8 +10,7 @@ from quantsat.ir.errors import InputError
 from quantsat.ir.interpreter import Interpreter
 from quantsat.ir.interpreter.hal import Buffer, BufferView, CommandBuffer, Device
 from quantsat.ir.passes.hal import PATTERNS
-from tests.ir.passes.hal.checks import canonicalize
-from tests.ir.passes.hal.shorthand import build
+from tests.ir.passes.hal.checks import canonicalize, function
 
 SIZE, I, J = 96, 3, 5  # noqa: E741 (the values of %i and %j)
 FEATURE = '#hal.device.match.feature<"f16">'
@@ -22,7 +21,7 @@ class Program:
     """Writes a body in which every access is in bounds, by tracking each number and length."""
 
     def __init__(self, seed):
-        self.random, self.lines, self.count = Random(seed), [], 0
+        self.random, self.lines, self.count, self.margin = Random(seed), [], 0, ""
         self.buffers, self.views = [("%a", SIZE), ("%b", SIZE)], [("%view", SIZE)]
         self.block(25, depth=0)
         self.emit("hal.device.queue.execute %device, %commands")
@@ -30,7 +29,7 @@ class Program:
     def emit(self, line, type=None):
         self.count += 1
         name = f"%v{self.count}"
-        self.lines.append(f"{name} = {line} : {type}" if type else line)
+        self.lines.append(self.margin + (f"{name} = {line} : {type}" if type else line))
         return name
 
     def number(self, value):
@@ -150,19 +149,22 @@ class Program:
         if yields and self.random.random() < 0.9:
             conditions.append("#hal.match.always")
         head = f"hal.device.switch %device {{conditions = [{', '.join(conditions)}]}}"
-        result = self.emit(head, "index (") if yields else self.emit(f"{head} (")
+        result = self.emit(head, "index" if yields else None)
+        self.margin += "  "
         for position in range(len(conditions)):
             if position:
-                self.emit(") (")
+                self.emit("---")
             match self.random.randrange(3):
                 case 0:
                     self.emit(f"test.observe {self.number(self.random.randrange(2))}")
                 case 1:
                     self.block(2, depth + 1)
             if self.random.random() < 0.1:
-                self.emit(f"cf.br [^next{self.count}]\n^next{self.count}:")
+                label = f"^next{self.count}"
+                self.emit(f"cf.br {label}")
+                self.emit(label)
             self.emit(f"hal.return {self.random.randrange(2) if yields else ''}")
-        self.emit(")")
+        self.margin = self.margin[:-2]
         if yields and self.random.random() < 0.8:
             self.emit(f"test.observe {result}")
 
@@ -210,7 +212,7 @@ def test_meaning_is_kept(seeds):
     for seed in seeds:
         body = "\n".join(Program(seed).lines)
         device_id = DEVICES[seed % len(DEVICES)][0] if seed % 4 == 0 else None
-        before, after = build(body), build(body)
+        before, after = function(body), function(body)
         applied.update(canonicalize(after, device_id=device_id).rewrites)
         for device in DEVICES:
             if device_id in (None, device[0]):

@@ -1,12 +1,12 @@
 from fnmatch import fnmatchcase
 from itertools import product
+from textwrap import indent
 
 import pytest
 
 from quantsat.ir.dialects.hal_conditions import DeviceId
 from quantsat.ir.passes.hal.conditions import may_overlap
-from tests.ir.passes.hal.checks import becomes, canonicalize, stays
-from tests.ir.passes.hal.shorthand import build
+from tests.ir.passes.hal.checks import becomes, canonicalize, function, stays
 
 ALWAYS = "#hal.match.always"
 FEATURE = '#hal.device.match.feature<"f16">'
@@ -27,18 +27,21 @@ def all_(*members):
 VULKAN, CUDA, METAL = id_("vulkan*"), id_("cuda*"), id_("metal")
 
 
+def switch_of(cases, result="", type=""):
+    """A case is a condition and its body."""
+    conditions = ", ".join(condition for condition, _ in cases)
+    bodies = indent("\n---\n".join(body for _, body in cases), "  ")
+    return f"{result}hal.device.switch %device {{conditions = [{conditions}]}}{type}\n{bodies}\n"
+
+
 def switch(*cases):
     """A switch without results. A case is a condition and the name of its one op, if any."""
-    conditions = ", ".join(condition for condition, _ in cases)
-    bodies = ") (\n".join(f"{name and f'test.{name}'}\n hal.return\n" for _, name in cases)
-    return f"hal.device.switch %device {{conditions = [{conditions}]}} (\n{bodies})\n"
+    return switch_of([(when, f"{name and f'test.{name}'}\nhal.return") for when, name in cases])
 
 
 def choice(*cases):
     """A switch that yields the operand of the case that matches."""
-    conditions = ", ".join(condition for condition, _ in cases)
-    bodies = ") (\n".join(f"hal.return {operand}\n" for _, operand in cases)
-    return f"%r = hal.device.switch %device {{conditions = [{conditions}]}} : index (\n{bodies})\n"
+    return switch_of([(when, f"hal.return {value}") for when, value in cases], "%r = ", " : index")
 
 
 def test_equal_neighbours_merge():
@@ -47,11 +50,10 @@ def test_equal_neighbours_merge():
 
 
 def test_bodies_are_equal_whatever_their_own_names():
-    body = "%{0} = test.x : i8\n %{0}2 = test.y %{0}, %i : i8\n hal.return\n"
+    body = "%{0} = test.x : i8\n%{0}2 = test.y %{0}, %i : i8\nhal.return\n"
     becomes(
-        f"hal.device.switch %device {{conditions = [{VULKAN}, {CUDA}]}} (\n"
-        f"{body.format('p')}) (\n{body.format('q')})",
-        f"hal.device.switch %device {{conditions = [{any_(VULKAN, CUDA)}]}} (\n{body.format('p')})",
+        switch_of([(VULKAN, body.format("p")), (CUDA, body.format("q"))]),
+        switch_of([(any_(VULKAN, CUDA), body.format("p"))]),
     )
     stays(choice((VULKAN, "%i"), (CUDA, "%j")) + "test.use %r")
 
@@ -107,14 +109,13 @@ def test_a_first_case_that_is_certain_replaces_the_switch():
 
 
 BRANCHING = f"""
-    %r = hal.device.switch %device {{conditions = [{ALWAYS}]}} : index (
-      cf.cond_br %flag [^one, ^two]
-    ^one:
-      hal.return %i
-    ^two:
-      hal.return %j
-    )
-    test.use %r
+%r = hal.device.switch %device {{conditions = [{ALWAYS}]}} : index
+  cf.cond_br %flag ^one ^two
+  ^one
+  hal.return %i
+  ^two
+  hal.return %j
+test.use %r
 """
 
 
@@ -122,20 +123,20 @@ def test_a_certain_case_with_branches_joins_the_function():
     becomes(
         BRANCHING,
         """
-          cf.cond_br %flag [^one, ^two]
-        ^one:
-          cf.br %i [^rest]
-        ^two:
-          cf.br %j [^rest]
-        ^rest(%r: index):
-          test.use %r
+        cf.cond_br %flag ^one ^two
+        ^one
+        cf.br %i ^rest
+        ^two
+        cf.br %j ^rest
+        ^rest(%r: index)
+        test.use %r
         """,
     )
-    stays(f"test.one_block %i ({BRANCHING})", "has branches")
+    stays("test.one_block %i" + indent(BRANCHING, "  "), "has branches")
 
 
 def test_several_certain_cases_with_branches_in_one_block():
-    module = build(BRANCHING + BRANCHING.replace("%r", "%s").replace("%j", "%r"))
+    module = function(BRANCHING + BRANCHING.replace("%r", "%s").replace("%j", "%r"))
     assert canonicalize(module).rewrites == {"inline_certain_case": 2}
     assert len(module.functions()[0].regions[0].blocks) == 7
 
@@ -148,7 +149,7 @@ def test_an_empty_case_goes():
 
 def test_a_case_is_empty_once_its_dead_ops_are_gone():
     dead = switch((VULKAN, "x")).replace("test.x", "%x = arith.muli %i, %j : index")
-    becomes(switch((CUDA, "outer")).replace("test.outer", dead), "")
+    becomes(switch_of([(CUDA, dead + "hal.return")]), "")
 
 
 @pytest.mark.parametrize("later", [ALWAYS, FEATURE, id_("*1")])
@@ -178,7 +179,7 @@ def test_a_device_id_decides_nothing_else():
 def test_a_switch_that_can_only_abort_stays_and_is_reported():
     report = becomes(
         choice((VULKAN, "%i")) + "test.use %r",
-        "%r = hal.device.switch %device {conditions = []} : index\n test.use %r",
+        "%r = hal.device.switch %device {conditions = []} : index\ntest.use %r",
         device_id="cuda",
     )
     assert "aborts" in report.skipped[0].reason
