@@ -13,7 +13,7 @@ from quantsat.app.http.guard import OPEN_PATHS
 from quantsat.app.http.observer import problem_response
 from quantsat.app.http.routes import about, blobs, calls, jobs
 from quantsat.app.http.routing import problems
-from quantsat.app.http.schemas import describe_inherited_fields, describe_modules
+from quantsat.app.http.schemas import describe_inherited_fields, describe_structs
 from quantsat.app.problems import MEDIA_TYPE
 from quantsat.ir.errors import InputError
 
@@ -40,7 +40,7 @@ class Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
             document = super().openapi()
-            describe_modules(document["components"]["schemas"])
+            describe_structs(document["components"]["schemas"])
             describe_inherited_fields(document["components"]["schemas"])
             _describe_tokens(document)
             _describe_problems(document)

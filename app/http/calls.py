@@ -20,6 +20,7 @@ from quantsat.app.http.schemas import (
     ModuleBody,
     PipelineRequest,
     PipelineResponse,
+    ProblemBody,
     parse_module_body,
     pass_bodies,
 )
@@ -139,7 +140,9 @@ CALLS = {
     ),
     "parse_mlir": Call("/v1/parse", "Turn MLIR text into a module", MlirText, ModuleBody, _parse),
     "print_mlir": Call("/v1/print", "Turn a module into MLIR text", ModuleBody, MlirText, _print),
-    "solve_assignment": Call("/v1/assignments", "Solve a cost table", Problem, Assignment, _assign),
+    "solve_assignment": Call(
+        "/v1/assignments", "Solve a cost table", ProblemBody, Assignment, _assign
+    ),
 }
 
 
@@ -147,7 +150,9 @@ def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: 
     gc.disable()  # for good: the child collects after each answer has gone out
     call = CALLS[name]
     if issubclass(call.request, ModuleBody):
-        request: BaseModel = parse_module_body(call.request, decode(body))
+        request: object = parse_module_body(call.request, decode(body))
+    elif call.request is ProblemBody:
+        request = Problem.from_json(decode(body))
     else:
         request = parse_json(call.request, decode(body))
     return msgspec.json.encode(call.run(request, _Session(settings, scratch)))

@@ -46,7 +46,7 @@ def cp_sat(plan: Plan) -> None:
 
 
 def _chain(ops: int, seed: int = 0, *, identical: bool = False) -> Problem:
-    return Problem.model_validate(table(ops, seed=seed, identical=identical))
+    return Problem.from_data(table(ops, seed=seed, identical=identical))
 
 
 def _solve_plainly(problem: Problem) -> str:

@@ -15,7 +15,7 @@ class Bucket(NamedTuple):
     """Adds up tables, and takes the least over one variable. The result is a new table."""
 
     scope: Scope
-    """The result's variables, then the one that is eliminated."""
+    """The variable that is eliminated, then those of the result."""
     inputs: list[int]
     result: int
 
@@ -72,7 +72,7 @@ def plan_buckets(sizes: list[int], scopes: list[Scope], most_cells: int) -> Iter
             ):
                 scopes.append(tuple(sorted(scope - {variable})))
                 enter(len(scopes) - 1)
-                yield Bucket((*scopes[-1], variable), part, len(scopes) - 1)
+                yield Bucket((variable, *scopes[-1]), part, len(scopes) - 1)
         for variable in touched:
             if variable in waiting:
                 waiting[variable] = cells(variable)

@@ -1,47 +1,56 @@
-"""A problem of choices and its answer, as they cross every interface."""
+"""A problem of choices and its answer, as they cross every interface.
 
-from typing import Annotated, Literal
+A problem may hold millions of options and pairs, so it is made of msgspec's structs. They are read
+four times as fast as pydantic's models, into half the memory.
+"""
 
-from pydantic import Field
-from pydantic.dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
-from quantsat.solver.records import Record, StrictRecord
+import msgspec
+from msgspec import Meta, Struct
+
+from quantsat.ir.errors import InputError
+from quantsat.ir.formats.json.decoding import decode
+from quantsat.solver.records import Record
 
 # Sums of a million costs, and their squares, must stay finite.
 LARGEST_COST = 1e100
 
-Cost = Annotated[float, Field(ge=-LARGEST_COST, le=LARGEST_COST)]
+Amount = Annotated[float, Meta(ge=-LARGEST_COST, le=LARGEST_COST)]
 
 
-# A table may hold millions of options and pairs, and slots take a fraction of a model's memory.
-@dataclass(slots=True, kw_only=True, config=StrictRecord.model_config)
-class Option:
-    """One way to make a choice."""
+class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A tree, so it is no concern of the cycle collector."""
+
+
+class Option(_Part, frozen=True):
+    """One way to make a choice. It adds `costs` to the named totals, and 0 to the others."""
 
     name: str
-    costs: dict[str, Cost] = Field(default_factory=dict)
-    """What picking it adds to each named total. A cost that is left out is 0."""
+    costs: dict[str, Amount] = {}
 
 
-class Choice(StrictRecord):
+class Choice(_Part, frozen=True):
     """Something to decide. Exactly one of its options is picked."""
 
     name: str
-    options: list[Option] = Field(min_length=1)
+    options: Annotated[list[Option], Meta(min_length=1)]
 
 
-@dataclass(slots=True, kw_only=True, config=StrictRecord.model_config)
-class Pair:
-    """What follows from picking an option of each of a link's two choices."""
+class Pair(_Part, frozen=True):
+    """What follows from picking an option of each of a link's two choices.
+
+    A `forbidden` pair is never picked. That is a rule, and never part of a conflict.
+    """
 
     first: str
     second: str
-    costs: dict[str, Cost] = Field(default_factory=dict)
+    costs: dict[str, Amount] = {}
     forbidden: bool = False
-    """The two may not both be picked. This is a rule, and never part of a conflict."""
 
 
-class Link(StrictRecord):
+class Link(_Part, frozen=True):
     """Costs and rules between two choices. Pairs that are not listed are allowed and free."""
 
     first: str
@@ -49,52 +58,70 @@ class Link(StrictRecord):
     pairs: list[Pair]
 
 
-class Restriction(StrictRecord):
-    """One named demand that limits several choices."""
+class Restriction(_Part, frozen=True):
+    """One named demand that limits several choices, each to the options that are `allowed`."""
 
     name: str
     allowed: dict[str, list[str]]
-    """For each choice, the options that it may take."""
 
 
-class Match(StrictRecord):
-    """One named demand that ties several groups of choices."""
+class Match(_Part, frozen=True):
+    """One named demand that the choices of each group pick options of the same name."""
 
     name: str
     groups: list[list[str]]
-    """Within each group, the choices pick options of the same name."""
 
 
-class Peak(StrictRecord):
-    """A budget that each of several groups of choices must meet by itself."""
+class Peak(_Part, frozen=True):
+    """A limit on `cost`, summed over each group's picked options. Links' costs do not count."""
 
     name: str
     cost: str
-    """The cost to sum over a group's picked options. The costs of links do not count."""
-    limit: Cost
+    limit: Amount
     groups: list[list[str]]
 
 
-class Problem(StrictRecord):
+class Problem(_Part, frozen=True):
     """A table of costs, and the demands on a pick from it."""
 
     choices: list[Choice]
-    links: list[Link] = Field(default_factory=list)
-    ties: list[list[str]] = Field(default_factory=list)
-    """Groups of choices that pick options of the same name."""
-    pins: dict[str, str] = Field(default_factory=dict)
-    """The option that a choice must take."""
-    restrictions: list[Restriction] = Field(default_factory=list)
-    matches: list[Match] = Field(default_factory=list)
-    budgets: dict[str, Cost] = Field(default_factory=dict)
-    """The most that each named total may be."""
-    peaks: list[Peak] = Field(default_factory=list)
-    minimize: str | None = None
-    """The total to make least. Without one, any pick that meets the demands will do."""
-    gap: float = Field(default=0, ge=0, le=1)
-    """The relative gap at which to stop."""
-    work_limit: float = Field(default=60, gt=0, le=3600)
-    """The most work to spend, in deterministic units of roughly a second."""
+    links: list[Link] = []
+    ties: Annotated[
+        list[list[str]], Meta(description="Groups of choices that pick options of the same name.")
+    ] = []
+    pins: Annotated[dict[str, str], Meta(description="The option that a choice must take.")] = {}
+    restrictions: list[Restriction] = []
+    matches: list[Match] = []
+    budgets: Annotated[dict[str, Amount], Meta(description="The most that a total may be.")] = {}
+    peaks: list[Peak] = []
+    minimize: Annotated[
+        str | None, Meta(description="The total to make least. Without one, any pick will do.")
+    ] = None
+    gap: Annotated[float, Meta(ge=0, le=1, description="The relative gap at which to stop.")] = 0
+    work_limit: Annotated[
+        float, Meta(gt=0, le=3600, description="In deterministic units of roughly a second.")
+    ] = 60
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Problem":
+        return decode(text, Problem)
+
+    @staticmethod
+    def from_data(table: Mapping[str, object]) -> "Problem":
+        """Dicts and lists are read as their JSON would be. Numpy's numbers are welcome in them."""
+        try:
+            text = msgspec.json.encode(table, enc_hook=_plain)
+        except TypeError as error:
+            raise InputError(f"the table is not plain data: {error}") from None
+        return Problem.from_json(text)
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return value.tolist()
 
 
 class Assignment(Record):

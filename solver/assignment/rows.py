@@ -62,10 +62,9 @@ class Cost:
     exactly as written. Rows, totals and bounds inside the solver are all in those units.
     """
 
-    def __init__(self, layout: Layout, entries: list[int], values: list[float]) -> None:
-        self._layout = layout
-        self._entries = np.array(entries, dtype=np.intp)
-        written = np.array(values, dtype=np.float64)
+    def __init__(self, layout: Layout, entries: Indices, values: Floats) -> None:
+        order = np.argsort(entries, kind="stable")
+        self._layout, self._entries, written = layout, entries[order], values[order]
         scale = _decimal_scale(written)
         self.whole = scale is not None
         self._scale = scale or 1

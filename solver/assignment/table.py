@@ -1,8 +1,9 @@
 """Turns a problem's names into arrays, and refuses names that make no sense."""
 
-from collections import defaultdict
+from array import array
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -51,10 +52,7 @@ class Table:
 
     def __init__(self, problem: Problem) -> None:
         self._choices = numbered("choice", (c.name for c in problem.choices), "choices")
-        self._options = [
-            numbered("option", (option.name for option in choice.options), f"choices.{index}")
-            for index, choice in enumerate(problem.choices)
-        ]
+        self._options = list(_numbered_options(problem))
         links = [self._ends(link, f"links.{index}") for index, link in enumerate(problem.links)]
         ties = [(f"ties.{index}", [group]) for index, group in enumerate(problem.ties)]
         ties += [(match.name, match.groups) for match in problem.matches]
@@ -65,9 +63,14 @@ class Table:
         )
         self._starts: list[int] = self.layout.starts.tolist()
 
+        pairs = [pair for link in problem.links for pair in link.pairs]
+        pair_entries = self._pair_entries(problem, links)
         self.allowed = np.ones(self.layout.entries, dtype=np.bool_)
         """The entries that no rule forbids."""
-        self.costs = self._read_entries(problem, links)
+        self.allowed[pair_entries[np.array([pair.forbidden for pair in pairs], np.bool_)]] = False
+        listed = [option.costs for choice in problem.choices for option in choice.options]
+        listed += [pair.costs for pair in pairs]
+        self.costs = self._costs(np.append(np.arange(self.layout.options), pair_entries), listed)
         self.budgets = list(self._budgets(problem))
         self.demands: list[Demand] = [
             *self.budgets,
@@ -109,37 +112,32 @@ class Table:
             members = [self._choice(name, location) for name in dict.fromkeys(group)]
             yield from ((members[0], other) for other in members[1:])
 
-    def _read_entries(self, problem: Problem, links: list[tuple[int, int]]) -> dict[str, Cost]:
-        entries: dict[str, list[int]] = defaultdict(list)
-        values: dict[str, list[float]] = defaultdict(list)
-        for entry, costs in self._listed_entries(problem, links):
-            for name, value in costs.items():
-                entries[name].append(entry)
-                values[name].append(value)
-        if len(entries) > MAX_COST_NAMES:
-            raise LimitError(
-                f"there are {len(entries):,} cost names; the limit is {MAX_COST_NAMES}"
-            )
-        return {name: Cost(self.layout, entries[name], values[name]) for name in entries}
-
-    def _listed_entries(
-        self, problem: Problem, links: list[tuple[int, int]]
-    ) -> Iterator[tuple[int, dict[str, float]]]:
-        """Each entry that the problem lists, in order. Forbidden ones are marked on the way."""
-        yield from enumerate(option.costs for c in problem.choices for option in c.options)
+    def _pair_entries(self, problem: Problem, links: list[tuple[int, int]]) -> Indices:
+        """The entry of each pair that the problem lists."""
+        entries = array("q")
         for index, (link, (first, second)) in enumerate(zip(problem.links, links, strict=True)):
             rows, columns = self._options[first], self._options[second]
             start, width = self._starts[len(self._options) + index], len(columns)
             try:
-                pairs = {start + rows[p.first] * width + columns[p.second]: p for p in link.pairs}
+                own = [start + rows[p.first] * width + columns[p.second] for p in link.pairs]
             except KeyError:
-                pairs = {}
-            if len(pairs) < len(link.pairs):
+                own = []
+            if len(set(own)) < len(link.pairs):
                 self._refuse_pairs(link, f"links.{index}")
-            for entry in sorted(pairs):
-                if pairs[entry].forbidden:
-                    self.allowed[entry] = False
-                yield entry, pairs[entry].costs
+            entries.extend(own)
+        return np.array(entries, dtype=np.intp)
+
+    def _costs(self, entries: Indices, listed: list[dict[str, float]]) -> dict[str, Cost]:
+        """Turn the costs of each entry into the entries of each cost."""
+        names = dict.fromkeys(chain.from_iterable(listed))
+        if len(names) > MAX_COST_NAMES:
+            raise LimitError(f"there are {len(names):,} cost names; the limit is {MAX_COST_NAMES}")
+        numbers = {name: number for number, name in enumerate(names)}
+        cost_of = np.fromiter(map(numbers.get, chain.from_iterable(listed)), np.int16)
+        values = np.fromiter(chain.from_iterable(map(dict.values, listed)), np.float64)
+        entries = np.repeat(entries, np.fromiter(map(len, listed), np.intp))
+        masks = ((name, cost_of == number) for name, number in numbers.items())
+        return {name: Cost(self.layout, entries[own], values[own]) for name, own in masks}
 
     def _refuse_pairs(self, link: Link, location: str) -> None:
         for index, pair in enumerate(link.pairs):
@@ -180,3 +178,12 @@ class Table:
                 differ = (a != b for a in self._options[first] for b in self._options[second])
                 banned += (entry for entry, bad in enumerate(differ, next(starts)) if bad)
             yield Ban(name, banned)
+
+
+def _numbered_options(problem: Problem) -> Iterator[dict[str, int]]:
+    """The position of each option by its name. Choices with the same names share one dict."""
+    known: dict[tuple[str, ...], dict[str, int]] = {}
+    for index, choice in enumerate(problem.choices):
+        if (names := tuple([option.name for option in choice.options])) not in known:
+            known[names] = numbered("option", names, f"choices.{index}")
+        yield known[names]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser
-from quantsat.app.inputs import parse_json
 from quantsat.solver.assignment import Problem
 
 
@@ -16,5 +15,5 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     args = parser.parse_args(arguments)
     files.require_writable(args.output, args.table)
     with files.located(args.table):
-        problem = parse_json(Problem, files.read_text(args.table))
+        problem = Problem.from_json(files.read_text(args.table))
     files.write_json(args.output, api.assign(problem, server=args.server))

@@ -111,7 +111,8 @@ UNDEFINED = {"ops": [{"name": "test.use", "operands": ["x"], "location": "model.
         ("parse", {"text": '\n"a.b"() : () -> ,'}, "line 2"),
         ("passes/hal-canonicalize", {"module": {}, "options": {"device": "x"}}, "options.device"),
         ("pipeline", {"module": {}, "passes": ["hal"]}, "passes.0: there is no pass 'hal'"),
-        ("assignments", b'{"choices": [], "gap": NaN}', "gap"),
+        ("assignments", b'{"choices": [], "gap": NaN}', "line 1, column 24"),
+        ("assignments", b'{"choices": [], "gap": 1e999}', "gap"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -16,6 +16,10 @@ DRAWS = {
 }
 
 
+def problem_of(**fields):
+    return Problem.from_data(fields)
+
+
 def random_problem(seed, kind, most_choices=6):
     rng = random.Random(f"{kind} {seed}")
 
@@ -58,7 +62,7 @@ def random_problem(seed, kind, most_choices=6):
     data["minimize"] = rng.choice(["a", "a", "a", "b", None])
 
     # Limits are totals that some pick reaches, so that they are tight and often met exactly.
-    totals = [totals for _, totals in every_pick(Problem(**data), kind)]
+    totals = [totals for _, totals in every_pick(problem_of(**data), kind)]
 
     def limit(name):
         return float(rng.choice(totals)[name]) if totals else 0
@@ -66,7 +70,7 @@ def random_problem(seed, kind, most_choices=6):
     data["budgets"] = {name: limit(name) for name in some(COSTS, 0, 3)}
     for peak in data.get("peaks", []):
         peak["limit"] = limit("peak")
-    return Problem(**data)
+    return problem_of(**data)
 
 
 def exact(value, kind):

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from quantsat.solver.assignment import network, search, solve
 from quantsat.solver.errors import ConflictError
@@ -60,7 +61,7 @@ def test_thousands_more_are_exact(kind):
 @pytest.mark.parametrize("kind", DRAWS)
 def test_a_stated_gap_is_true(kind):
     for seed in range(200, 250):
-        compare(random_problem(seed, kind).model_copy(update={"gap": 0.3}), kind)
+        compare(replace(random_problem(seed, kind), gap=0.3), kind)
 
 
 @pytest.mark.parametrize("kind", DRAWS)

@@ -4,12 +4,14 @@ import itertools
 import random
 
 import pytest
+from msgspec.structs import replace
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import dok_array
 
 from benchmarks.inputs.cost_tables import FORMATS, table
-from quantsat.solver.assignment import Problem, solve
+from quantsat.solver.assignment import solve
 from quantsat.solver.errors import ConflictError, WorkLimitError
+from tests.solver.assignment.brute_force import problem_of
 
 
 def chain(ops, seed=0, *, identical=False, **fields):
@@ -80,11 +82,11 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_optimum_and_the_gap_agree_with_highs(case):
-    least = least_by_highs(Problem(**CASES[case]))
-    exact = solve(Problem(**CASES[case] | {"gap": 0}))
+    least = least_by_highs(problem_of(**CASES[case]))
+    exact = solve(problem_of(**CASES[case] | {"gap": 0}))
     assert exact.status == "optimal"
     assert exact.totals["noise"] == pytest.approx(least, rel=1e-7)
-    rough = solve(Problem(**CASES[case] | {"gap": 0.05}))
+    rough = solve(problem_of(**CASES[case] | {"gap": 0.05}))
     assert rough.gap <= 0.05
     assert rough.totals["noise"] * (1 - rough.gap) <= least * (1 + 1e-7)
 
@@ -93,27 +95,29 @@ def test_a_nearest_value_agrees_with_highs_and_works():
     body = chain(40)
     latency = body["budgets"]["latency"] // 2
     with pytest.raises(ConflictError) as caught:
-        solve(Problem(**body | {"budgets": body["budgets"] | {"latency": latency}}))
+        solve(problem_of(**body | {"budgets": body["budgets"] | {"latency": latency}}))
     others = {"bytes": body["budgets"]["bytes"]}
-    least = least_by_highs(Problem(**body | {"budgets": others, "minimize": "latency"}))
+    least = least_by_highs(problem_of(**body | {"budgets": others, "minimize": "latency"}))
     assert caught.value.nearest["latency"] == round(least)
-    solve(Problem(**body | {"budgets": others | caught.value.nearest}))
+    solve(problem_of(**body | {"budgets": others | caught.value.nearest}))
 
 
 @pytest.mark.parametrize("identical", [False, True])
 def test_thousands_of_ops_reach_the_gap_with_little_work(identical):
-    assert solve(Problem(**chain(3000, identical=identical, work_limit=2))).gap <= 0.01
+    assert solve(problem_of(**chain(3000, identical=identical, work_limit=2))).gap <= 0.01
 
 
 def test_a_tie_across_half_the_ops_reaches_the_gap_with_little_work():
-    assert solve(Problem(**chain(2000, ties=[names(range(0, 2000, 2))], work_limit=2))).gap <= 0.01
+    assert (
+        solve(problem_of(**chain(2000, ties=[names(range(0, 2000, 2))], work_limit=2))).gap <= 0.01
+    )
 
 
 def test_a_long_chain_of_rules_is_followed_to_its_end():
     options = [{"name": "a", "costs": {"x": 1}}, {"name": "b"}]
     ops = names(range(5000))
     pairs = [{"first": "a", "second": "b", "forbidden": True}]
-    problem = Problem(
+    problem = problem_of(
         choices=[{"name": op, "options": options} for op in ops],
         links=[{"first": a, "second": b, "pairs": pairs} for a, b in itertools.pairwise(ops)],
         pins={"op100": "a"},
@@ -121,14 +125,14 @@ def test_a_long_chain_of_rules_is_followed_to_its_end():
     )
     assert solve(problem).totals == {"x": 4900}
     with pytest.raises(ConflictError) as caught:
-        solve(problem.model_copy(update={"pins": {"op7": "b", "op100": "a", "op4999": "b"}}))
+        solve(replace(problem, pins={"op7": "b", "op100": "a", "op4999": "b"}))
     assert caught.value.conflict == ["pins.op100", "pins.op4999"]
 
 
 def test_running_out_of_work_is_never_a_conflict_and_repeats_exactly():
     def outcome(work_limit):
         try:
-            return solve(Problem(**chain(1000, identical=True, gap=0, work_limit=work_limit)))
+            return solve(problem_of(**chain(1000, identical=True, gap=0, work_limit=work_limit)))
         except WorkLimitError:
             return None
 
@@ -143,8 +147,8 @@ def test_running_out_of_work_is_never_a_conflict_and_repeats_exactly():
 def test_a_conflict_that_could_not_be_narrowed_says_so():
     pins = dict.fromkeys(names(range(100)), "float32")
     with pytest.raises(ConflictError, match="work limit ran out") as caught:
-        solve(Problem(**chain(100, pins=pins, work_limit=0.005)))
+        solve(problem_of(**chain(100, pins=pins, work_limit=0.005)))
     kept = {op: pins[op] for op in pins if f"pins.{op}" in caught.value.conflict}
     assert 0 < len(kept) < len(pins)
     with pytest.raises(ConflictError):
-        solve(Problem(**chain(100, pins=kept)), explain=False)
+        solve(problem_of(**chain(100, pins=kept)), explain=False)

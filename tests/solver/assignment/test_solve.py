@@ -2,13 +2,14 @@ import math
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from pydantic import ValidationError
 
 from quantsat.ir.errors import InputError, LimitError
-from quantsat.solver.assignment import Problem, solve
+from quantsat.solver.assignment import solve
 from quantsat.solver.assignment.check import faults
 from quantsat.solver.errors import ConflictError
+from tests.solver.assignment.brute_force import problem_of
 
 
 def choice(name, **options):
@@ -23,7 +24,7 @@ def link(first, second, *pairs, **fields):
 def layers(**fields):
     options = {"w8": {"noise": 0.1, "bytes": 100}, "w4": {"noise": 2.5, "bytes": 50}}
     choices = [choice(name, **options) for name in ("conv1", "conv2", "conv3")]
-    return Problem(**{"choices": choices, "minimize": "noise"} | fields)
+    return problem_of(**{"choices": choices, "minimize": "noise"} | fields)
 
 
 def conflict_of(problem, **options):
@@ -59,7 +60,7 @@ def test_rules_are_never_part_of_a_conflict():
 
 
 def test_a_problem_with_no_choices_has_the_empty_answer():
-    assert solve(Problem(choices=[])).picks == {}
+    assert solve(problem_of(choices=[])).picks == {}
 
 
 @pytest.mark.parametrize(
@@ -73,15 +74,15 @@ def test_a_problem_with_no_choices_has_the_empty_answer():
 )
 def test_a_budget_at_a_reachable_total_is_met(first, second, limit):
     choices = [choice("a", only={"x": first}), choice("b", only={"x": second})]
-    assert solve(Problem(choices=choices, budgets={"x": limit})).totals["x"] <= limit
-    assert conflict_of(Problem(choices=choices, budgets={"x": limit * (1 - 1e-13)}))
+    assert solve(problem_of(choices=choices, budgets={"x": limit})).totals["x"] <= limit
+    assert conflict_of(problem_of(choices=choices, budgets={"x": limit * (1 - 1e-13)}))
 
 
 def test_large_whole_costs_are_exact_to_the_last_unit():
     choices = [
         choice(f"c{i}", a={"x": 10**14 + 1, "y": 0}, b={"x": 10**14, "y": 1}) for i in range(9)
     ]
-    answer = solve(Problem(choices=choices, budgets={"x": 9 * 10**14 + 4}, minimize="y"))
+    answer = solve(problem_of(choices=choices, budgets={"x": 9 * 10**14 + 4}, minimize="y"))
     assert answer.totals == {"x": 9 * 10**14 + 4, "y": 5}
 
 
@@ -89,7 +90,7 @@ def test_costs_far_below_a_budget_still_count_against_it():
     tiny = math.pi * 1e-12
     choices = [choice("large", on={"x": 1}, off={"loss": 100})]
     choices += [choice(f"c{i}", on={"x": tiny}, off={"loss": 1}) for i in range(40)]
-    answer = solve(Problem(choices=choices, budgets={"x": 1 + 10.5 * tiny}, minimize="loss"))
+    answer = solve(problem_of(choices=choices, budgets={"x": 1 + 10.5 * tiny}, minimize="loss"))
     assert (answer.status, answer.totals["loss"]) == ("optimal", 30)
 
 
@@ -103,7 +104,7 @@ def test_a_tiny_optimum_is_found_beside_huge_costs_of_either_sign():
         }
 
     choices = [choice(f"c{i}", **options(i)) for i in range(6)]
-    answer = solve(Problem(choices=choices, budgets={"weight": 1}, minimize="x"))
+    answer = solve(problem_of(choices=choices, budgets={"weight": 1}, minimize="x"))
     assert answer.status == "optimal"
     assert list(answer.picks.values()) == ["small"] * 5 + ["least"]
 
@@ -149,16 +150,28 @@ def test_bad_names_are_refused_with_their_place(fields, message):
 
 @pytest.mark.parametrize("cost", [math.nan, math.inf, 1e200])
 def test_costs_must_be_finite(cost):
-    with pytest.raises(ValidationError, match=r"choices\.0\.options\.0\.costs\.x"):
-        Problem(choices=[choice("a", only={"x": cost})])
+    with pytest.raises(InputError, match=r"choices\.0\.options\.0\.costs"):
+        problem_of(choices=[choice("a", only={"x": cost})])
+
+
+def test_a_table_may_hold_numpys_numbers_but_no_other_objects():
+    costs = {"x": np.float32(0.5), "y": np.int64(2), "z": np.float64(3)}
+    assert solve(problem_of(choices=[choice("a", only=costs)])).totals == {"x": 0.5, "y": 2, "z": 3}
+    with pytest.raises(InputError, match="it holds a complex"):
+        problem_of(choices=[choice("a", only={"x": 1j})])
+
+
+def test_an_unknown_field_is_refused_with_its_place():
+    with pytest.raises(InputError, match=r"choices\.0\.options\.0: .*cost"):
+        problem_of(choices=[{"name": "a", "options": [{"name": "x", "cost": {}}]}])
 
 
 def test_sizes_past_the_limits_are_refused():
     wide = {f"o{i}": {} for i in range(5000)}
     with pytest.raises(LimitError, match="20,000,000"):
-        solve(Problem(choices=[choice("a", **wide), choice("b", **wide)], ties=[["a", "b"]]))
+        solve(problem_of(choices=[choice("a", **wide), choice("b", **wide)], ties=[["a", "b"]]))
     with pytest.raises(LimitError, match="cost names"):
-        solve(Problem(choices=[choice("a", only=dict.fromkeys(wide, 1))]))
+        solve(problem_of(choices=[choice("a", only=dict.fromkeys(wide, 1))]))
 
 
 @pytest.mark.parametrize(
