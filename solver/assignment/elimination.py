@@ -103,6 +103,9 @@ class Elimination:
         self._starts = starts_of(lengths)
         self._given_cells = int(lengths[: self._given].sum())
         self._result_cells = int(lengths[self._given :].sum())
+        eliminated = [bucket.scope[0] for batch in buckets.values() for bucket in batch]
+        self.is_exact = len(set(eliminated)) == len(eliminated)
+        """False if a bucket was split, so that a least sum is only a bound."""
         self._roots = self._starts[np.array([not scope for scope in scopes], dtype=np.bool_)]
         self._batches = [
             _Batch(buckets[key], cell_maps[key], self._starts, lengths) for key in sorted(buckets)

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from quantsat.solver.assignment.buckets import Scope
+from quantsat.solver.assignment.diffusion import diffuse
 from quantsat.solver.assignment.elimination import Elimination, Sweep
 from quantsat.solver.assignment.layout import Floats, Indices
 from quantsat.solver.assignment.rows import Row
@@ -48,6 +49,16 @@ class Network:
         most_cells = int(np.clip(_TOTAL_CELLS // (layout.choices + 1), *_BUCKET_CELLS))
         self._elimination = Elimination(sizes, open_scopes, most_cells)
         self.size = self._elimination.terms + 4 * len(self.entries)
+
+    @property
+    def is_exact(self) -> bool:
+        return self._elimination.is_exact
+
+    def diffused(self, weights: Floats) -> tuple[Floats, float]:
+        """Weights on which a sweep loses less, and how far rounding may have changed any total."""
+        penalized = weights + self._penalty[: len(self.entries)]
+        diffused, moved = diffuse(self._layout, self.entries, penalized)
+        return diffused, moved * ROUNDING
 
     def sweep(self, weights: Floats) -> Sweep:
         """Find the least total, given a weight for each of `entries`."""

@@ -1,7 +1,7 @@
 """The Lagrangian relaxation: budgets become prices, and what is left is solved exactly.
 
 The best prices are found by cutting planes, with each cheapest pick so far as one cut. Any prices
-give a valid bound, so that search need not be exact. Only `_Pricing` allows for rounding.
+give a valid bound, so that search need not be exact. Only the bounds allow for rounding.
 """
 
 import math
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from quantsat.solver.assignment import diffusion
 from quantsat.solver.assignment.elimination import Sweep
 from quantsat.solver.assignment.layout import Floats, Indices
 from quantsat.solver.assignment.network import Network
@@ -64,6 +65,7 @@ def relax(space: Space, objective: Row, precision: float, work: Work) -> Relaxat
 class _Cut:
     """The cheapest pick at some prices."""
 
+    prices: Floats
     sweep: Sweep
     bound: float
     pick: Indices
@@ -91,13 +93,28 @@ class _Pricing:
 
     def at(self, prices: Floats) -> _Cut:
         self._work.spend_on_elements(self._network.size)
-        # Unlike a matrix product, this adds in the same order on every machine.
-        sweep = self._network.sweep((self._values * prices[:, None]).sum(axis=0))
+        sweep = self._network.sweep(self._weights(prices))
         pick = self._network.cheapest(sweep)
-        bound = sweep.least * (1 - ROUNDING) - math.fsum(prices[1:]) * (1 + ROUNDING)
         totals = self._values.take(pick, axis=1).sum(axis=1) - self._limits
-        return _Cut(sweep, bound, self._network.entries[pick], totals)
+        return _Cut(prices, sweep, _bound(sweep, prices), self._network.entries[pick], totals)
 
     def bounds(self, cut: _Cut) -> Floats:
-        floor = self._floor - abs(self._floor) * ROUNDING
-        return floor + (cut.bound + self._network.regrets(cut.sweep) * (1 - ROUNDING))
+        """For each entry, a bound on the picks that have it, at the prices of this cut."""
+        network = self._network
+        bounds = cut.bound + network.regrets(cut.sweep) * (1 - ROUNDING)
+        if not network.is_exact:
+            self._work.spend_on_elements(network.size + 4 * diffusion.ROUNDS * len(network.entries))
+            weights, error = network.diffused(self._weights(cut.prices))
+            sweep = network.sweep(weights)
+            tighter = _bound(sweep, cut.prices) - error + network.regrets(sweep) * (1 - ROUNDING)
+            bounds = np.maximum(bounds, tighter)
+        return self._floor - abs(self._floor) * ROUNDING + bounds
+
+    def _weights(self, prices: Floats) -> Floats:
+        # Unlike a matrix product, this adds in the same order on every machine.
+        weights: Floats = (self._values * prices[:, None]).sum(axis=0)
+        return weights
+
+
+def _bound(sweep: Sweep, prices: Floats) -> float:
+    return sweep.least * (1 - ROUNDING) - math.fsum(prices[1:]) * (1 + ROUNDING)

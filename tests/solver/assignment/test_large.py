@@ -107,6 +107,10 @@ def test_thousands_of_ops_reach_the_gap_with_little_work(identical):
     assert solve(problem_of(**chain(3000, identical=identical, work_limit=2))).gap <= 0.01
 
 
+def test_links_between_distant_ops_reach_the_gap_with_little_work():
+    assert solve(problem_of(**table(3000, "shared"), work_limit=2)).gap <= 0.01
+
+
 def test_a_tie_across_half_the_ops_reaches_the_gap_with_little_work():
     assert (
         solve(problem_of(**chain(2000, ties=[names(range(0, 2000, 2))], work_limit=2))).gap <= 0.01
