@@ -1,20 +1,17 @@
 """Everything about one model that no budget changes: read, calibrate, graph and price."""
 
-import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats import onnx
-from quantsat.ir.tensors import Array
-from quantsat.solver import runtime
-from quantsat.solver.cache import Store
-from quantsat.solver.calibrate.calibration import Calibration, constant_ranges
+from quantsat.solver.cache import Cache
+from quantsat.solver.calibrate.calibration import Calibration
 from quantsat.solver.calibrate.equalize import equalize
-from quantsat.solver.calibrate.observe import Stream, adopt_survey, survey
+from quantsat.solver.calibrate.ranges import constant_ranges
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import (
@@ -26,17 +23,20 @@ from quantsat.solver.graph.kernels import (
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.onnx_objections import OnnxObjections, can_store
 from quantsat.solver.graph.propagate import propagate
+from quantsat.solver.measure.float_model import FloatModel, survey
+from quantsat.solver.measure.probes import probe_count
 from quantsat.solver.measure.reference import Reference
 from quantsat.solver.options import Demands
 from quantsat.solver.prepare.layers import CONV
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.prepare.weights import Constants, find_constants
 from quantsat.solver.price.measured import SAFE_BITS, MeasuredEvidence
-from quantsat.solver.price.noise import MeasuredNoise, Measurements
-from quantsat.solver.price.probes import Probes, probe_count
+from quantsat.solver.price.noise import Calibrated, MeasuredNoise
 from quantsat.solver.progress import Progress
 from quantsat.solver.rewrite.export import Exporter
-from quantsat.solver.samples.reading import Samples, open_samples
+from quantsat.solver.runtime import UnknownOpError
+from quantsat.solver.samples.feeds import Samples
+from quantsat.solver.samples.reading import open_samples
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.targets import Target
 
@@ -63,7 +63,7 @@ def analyse(
     samples_path: Path | None,
     target: Target,
     demands: Demands,
-    cache: Path,
+    cache_root: Path,
     progress: Progress,
 ) -> Analysis:
     if not any(name.startswith("onnx.") for name in target.rule_for) and not target.folds_constants:
@@ -73,41 +73,25 @@ def analyse(
     patterns = Patterns(module, demands)
     samples = open_samples(samples_path, module) if samples_path else None
     rules = target.model_dump_json(exclude={"latency"})
-    store = Store.for_content(
-        cache, source.digest, samples and samples.digest, rules, runtime.VERSION
-    )
-    reference, unmeasured = _reference(source, module, samples, store)
+    cache = Cache.for_content(cache_root, source.digest, samples and samples.digest, rules)
+    reference, unmeasured = _reference(source, module, samples, cache)
     _check_measurable(target, demands, unmeasured)
 
-    constants = find_constants(module, is_measured=reference is not None)
-    stream = _stream(module, constants, reference, store) if reference else None
-    if stream and reference and CONV in target.rule_for:
-        equalize(stream, reference.split.calibration, constants, store)
-        constants = find_constants(module, is_measured=True)
-        stream = _stream(module, constants, reference, store)
-    shapes = stream.shapes if stream else {}
-    graph = build_graph(module, target)
-    rule_out(graph, OnnxObjections(graph, constants, shapes))
-    if target.float_ops == "allowed":
-        drop_unreachable_kernels(graph)
-    if target.float_ops == "forbidden":
-        refuse_float_ops(graph, module)  # Before the long steps, which could not change it.
+    model = _float_model(module, reference, target, cache) if reference else None
+    constants = model.constants if model else find_constants(module, is_measured=False)
+    shapes = model.shapes if model else {}
+    graph = _legal_graph(module, target, constants, shapes)
 
-    measurements = None
-    if stream and reference:
-        measurements = _calibrate(stream, reference, graph, constants, store, progress)
-    ranges = measurements.calibration.ranges() if measurements else {}
+    calibrated = _calibrate(model, graph, cache, progress) if model else None
+    ranges = calibrated.calibration.ranges() if calibrated else {}
     propagate(graph, ranges | constant_ranges(graph, module))
-    encoder = Encoder(
-        module,
-        measurements.calibration.factors if measurements else lambda _: {},
-        store,
-        short_scales=target.folds_constants,
-    )
-    noise = MeasuredNoise(graph, constants, encoder, measurements, store, progress)
-    is_large = sum(each.array.size for each in constants.weights.values()) > _MOST_UNPACKED_WEIGHTS
-    may_pack = (reference and not is_large) or demands.max_size or demands.pin
-    fewest_bits = 0 if may_pack else SAFE_BITS
+
+    factors = calibrated.calibration.factors if calibrated else lambda _: None
+    encoder = Encoder(module, factors, cache, short_scales=target.folds_constants)
+    noise = MeasuredNoise(graph, constants, encoder, calibrated, cache, progress)
+
+    # The demands come in only here, so that what is cached above serves any of them.
+    fewest_bits = 0 if _may_pack(constants, demands, is_measured=bool(model)) else SAFE_BITS
     settle_kernels(graph, module, patterns.pinned_float, _storable(constants, target, fewest_bits))
     return Analysis(
         source,
@@ -115,15 +99,16 @@ def analyse(
         graph,
         patterns,
         MeasuredEvidence(module, graph, constants, shapes, noise, source.bytes),
-        Exporter(module, graph, constants, encoder, noise.smoothing),
+        Exporter(module, graph, constants, encoder, noise.divisors),
         reference,
         unmeasured,
     )
 
 
 def _reference(
-    source: Source, module: Module, samples: Samples | None, store: Store
+    source: Source, module: Module, samples: Samples | None, cache: Cache
 ) -> tuple[Reference | None, str | None]:
+    """Either what fidelity is measured against, or why it cannot be measured."""
     if samples is None:
         return None, "there are no samples"
     if len(samples) == 1:
@@ -131,8 +116,8 @@ def _reference(
     if any(_RANDOM.fullmatch(op.name) for op in module.walk()):
         return None, "the model draws random numbers, so no two runs agree"
     try:
-        reference = Reference(source, onnx.output_names(module), samples, store)
-    except runtime.UnknownOpError as error:
+        reference = Reference(source, onnx.output_names(module), samples, cache)
+    except UnknownOpError as error:
         return None, error.message
     blind_spot = reference.blind_spot
     return (None if blind_spot else reference), blind_spot
@@ -150,41 +135,46 @@ def _check_measurable(target: Target, demands: Demands, unmeasured: str | None) 
             raise InputError(f"{name} needs the model to be run on samples, but {unmeasured}")
 
 
-def _stream(module: Module, constants: Constants, reference: Reference, store: Store) -> Stream:
-    fed: dict[Value, Array] = {value: weight.array for value, weight in constants.weights.items()}
-    fed |= constants.vectors
-    for weight in constants.weights.values():
-        bias = weight.layer.bias if weight.layer else None
-        if bias and (array := onnx.known_value(bias, module)) is not None:
-            fed[bias] = array
-    samples = reference.samples
-    shapes = adopt_survey(module, store.get("survey", lambda: survey(module, fed, samples[0])))
-    return Stream(module, fed, shapes, samples, reference.batch_size)
+def _float_model(module: Module, reference: Reference, target: Target, cache: Cache) -> FloatModel:
+    model = survey(module, find_constants(module, is_measured=True), reference, cache)
+    if CONV not in target.rule_for:
+        return model
+    equalize(model, cache)
+    return replace(model, constants=find_constants(module, is_measured=True))
+
+
+def _legal_graph(
+    module: Module, target: Target, constants: Constants, watched: Container[Value]
+) -> ConstraintGraph:
+    graph = build_graph(module, target)
+    rule_out(graph, OnnxObjections(graph, constants, watched))
+    if target.float_ops == "allowed":
+        drop_unreachable_kernels(graph)
+    if target.float_ops == "forbidden":
+        refuse_float_ops(graph, module)  # Before the long steps, which could not change it.
+    return graph
 
 
 def _calibrate(
-    stream: Stream,
-    reference: Reference,
-    graph: ConstraintGraph,
-    constants: Constants,
-    store: Store,
-    progress: Progress,
-) -> Measurements:
-    indices = reference.split.calibration
-    exit = onnx.main_block(stream.module).last
-    outputs = sum(math.prod(stream.shapes.get(value, ())) for value in exit.operands) if exit else 0
-    # On samples that rounding was fitted to, probes would find far too little noise.
-    probed = indices[: probe_count(outputs, max(len(indices) // 3, 1))]
-    fitted = indices[len(probed) :] or indices
-    calibration = Calibration(stream, sorted(fitted), graph, constants, store, progress)
-    return Measurements(
-        stream, calibration, lambda types: Probes(stream, probed, reference.signals, types)
-    )
+    model: FloatModel, graph: ConstraintGraph, cache: Cache, progress: Progress
+) -> Calibrated:
+    """Set a few samples aside for probes, and calibrate on the others."""
+    indices = model.reference.split.calibration
+    probed = indices[: min(probe_count(model), max(len(indices) // 3, 1))]
+    fitted = sorted(indices[len(probed) :] or indices)
+    return Calibrated(model, Calibration(model, fitted, graph, cache, progress), probed)
+
+
+def _may_pack(constants: Constants, demands: Demands, *, is_measured: bool) -> bool:
+    """Whether to offer weights fewer than 8 bits."""
+    is_large = sum(each.array.size for each in constants.weights.values()) > _MOST_UNPACKED_WEIGHTS
+    return bool((is_measured and not is_large) or demands.max_size or demands.pin)
 
 
 def _storable(
     constants: Constants, target: Target, fewest_bits: int
 ) -> Callable[[Value], list[str]]:
+    """For each constant, the formats that it can be stored in and expanded from at load."""
     formats = {
         name: format
         for name, format in target.formats.items()

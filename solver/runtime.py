@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -38,24 +39,26 @@ class UnknownOpError(RunError):
     """The model needs an op that ONNX Runtime does not have."""
 
 
+class Purpose(Enum):
+    """What a model is loaded for, which decides how ONNX Runtime is set up."""
+
+    RESULTS = auto()
+    STAGE = auto()
+    """Results too, but as one of many sessions, which must not each keep a pool of memory."""
+    TIMING = auto()
+    """As it would be deployed."""
+    LOADING = auto()
+    """Only to see that it loads. Optimizing would expand every weight, for nothing."""
+
+
 class Session:
     """A loaded model. It runs on one thread, so results do not depend on the number of cores.
 
     Several threads may call `run` at once.
     """
 
-    def __init__(self, path: Path, *, as_deployed: bool = False, optimized: bool = True) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = _FATAL_ONLY
-        if not optimized:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        if not as_deployed:
-            if _saturates():
-                # The target may have the VNNI that this machine lacks.
-                options.add_session_config_entry("session.x64quantprecision", "1")
-            # A pool that is planned anew for each set of outputs only ever grows.
-            options.enable_mem_pattern = False
+    def __init__(self, path: Path, purpose: Purpose = Purpose.RESULTS) -> None:
+        options = _options(purpose)
         try:
             self._session = onnxruntime.InferenceSession(
                 path, options, providers=["CPUExecutionProvider"]
@@ -69,10 +72,10 @@ class Session:
             ) from None
 
     @classmethod
-    def of(cls, module: Module, *, as_deployed: bool = False) -> "Session":
+    def of(cls, module: Module, purpose: Purpose = Purpose.RESULTS) -> "Session":
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             onnx.write(module, path := Path(folder, "model.onnx"))
-            return cls(path, as_deployed=as_deployed)
+            return cls(path, purpose)
 
     def run(self, feed: Mapping[str, Array], outputs: Sequence[str] | None = None) -> list[Any]:
         try:
@@ -88,6 +91,22 @@ class Session:
         start = time.perf_counter()
         self.run(feed)
         return time.perf_counter() - start
+
+
+def _options(purpose: Purpose) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    options.enable_cpu_mem_arena = purpose != Purpose.STAGE
+    if purpose == Purpose.LOADING:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if purpose != Purpose.TIMING:
+        if _saturates():
+            # The target may have the VNNI that this machine lacks.
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        # A pool that is planned anew for each shape of input only ever grows.
+        options.enable_mem_pattern = False
+    return options
 
 
 @cache

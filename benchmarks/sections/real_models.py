@@ -14,7 +14,7 @@ from benchmarks.inputs.models import write_large_model, write_tenfold
 from benchmarks.measure import TOOLS, Usage, launch
 from benchmarks.plan import Plan
 from benchmarks.tables import duration, header, mebibytes, ratio, row
-from quantsat.solver.runtime import Session
+from quantsat.solver.runtime import Purpose, Session
 
 # Each model's best trade-offs among the peers' recipes.
 RIVALS = {
@@ -163,8 +163,8 @@ def _score(recipes: Path, folder: Path, model: Path) -> Figures:
 
 def _plain_sqnr(folder: Path, quantized: Path) -> float:
     samples = dict(np.load(folder / "evaluation.npz"))
-    original = Session(folder / "model.onnx", as_deployed=True)
-    candidate = Session(quantized, as_deployed=True)
+    original = Session(folder / "model.onnx", Purpose.TIMING)
+    candidate = Session(quantized, Purpose.TIMING)
     sums = []
     for index in range(len(next(iter(samples.values())))):
         feed = {name: array[index : index + 1] for name, array in samples.items()}

@@ -5,7 +5,7 @@ ReLU, pooling and sums separate, a channel can be scaled up in the weights that 
 those that read it, and the float model computes the same.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import networkx as nx
@@ -16,12 +16,13 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import set_constant
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import F32, element_type
-from quantsat.solver.cache import Arrays, Store
-from quantsat.solver.calibrate.observe import Stream, watch_channels
-from quantsat.solver.calibrate.smoothing import extents_of, input_error, smoothings
-from quantsat.solver.calibrate.statistics import Channels
+from quantsat.solver.cache import Cache
+from quantsat.solver.calibrate.observe import observe, whole_tensor
+from quantsat.solver.calibrate.smoothing import input_error, smoothings
+from quantsat.solver.calibrate.tallies import Channels, ChannelTally
+from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.prepare.layers import CONV, Layer
-from quantsat.solver.prepare.weights import Constants, Weight
+from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
 
 # Each of these gives s * f(x) for s * x, channel by channel, where s is positive.
@@ -33,7 +34,7 @@ _BYTE = Format(bits=8)
 # How much of plain rounding's error in the weights is left once it is compensated.
 _LEFT_BY_COMPENSATION = 0.5
 _MOST_SAMPLES = 48
-_USUAL_CREST = 10
+_USUAL_CREST = 10  # The peak of an ordinary channel over its root mean square.
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,21 @@ class _Group:
 
     name: str
     makers: list[Weight]
+    """Of the convolutions that compute the tensors."""
     readers: list[Weight]
+    """Of the convolutions that take them as input."""
 
 
-def equalize(stream: Stream, indices: Sequence[int], constants: Constants, store: Store) -> None:
+def equalize(model: FloatModel, cache: Cache) -> None:
     """Change the module's weights, for each group where that lowers its readers' error."""
-    groups = list(_groups(stream, constants))
+    groups = list(_groups(model))
     if not groups:
         return
-    chosen = store.get("equalization", lambda: _choose(stream, indices[:_MOST_SAMPLES], groups))
+    chosen = cache.get("equalization", dict[str, Array], lambda: _choose_divisors(model, groups))
     scaled: dict[Value, Array] = {}
 
     def scale(value: Value, factors: Array) -> None:
-        array = scaled.get(value, onnx.known_value(value, stream.module))
+        array = scaled.get(value, onnx.known_value(value, model.module))
         assert array is not None
         scaled[value] = array * factors.astype(array.dtype)
 
@@ -68,21 +71,21 @@ def equalize(stream: Stream, indices: Sequence[int], constants: Constants, store
         for weight in group.readers:
             scale(weight.value, _by_input(weight, divisors))
     for value, array in scaled.items():
-        set_constant(value, array, stream.module)
+        set_constant(value, array, model.module)
 
 
-def _groups(stream: Stream, constants: Constants) -> Iterator[_Group]:
-    block = onnx.main_block(stream.module)
+def _groups(model: FloatModel) -> Iterator[_Group]:
+    block = onnx.main_block(model.module)
 
     def convolution(op: Operation | None) -> Weight | None:
-        weight = constants.weights.get(op.operands[1]) if op and op.name == CONV else None
+        weight = model.constants.weights.get(op.operands[1]) if op and op.name == CONV else None
         is_own = weight and weight.layer and not weight.is_shared
         return weight if op and is_own and op.block is block else None
 
     def passes_on(op: Operation | None) -> bool:
         if not (op and op.name in _HOMOGENEOUS and len(op.results) == 1 and op.block is block):
             return False
-        shapes = [stream.shapes.get(value, ()) for value in (*op.operands, op.result)]
+        shapes = [model.shapes.get(value, ()) for value in (*op.operands, op.result)]
         return len({(len(shape), shape[1:2]) for shape in shapes}) == 1
 
     joined: nx.Graph[Value] = nx.Graph()
@@ -97,7 +100,7 @@ def _groups(stream: Stream, constants: Constants) -> Iterator[_Group]:
         uses = [use for value in values for use in value.uses() if not passes_on(use[0])]
         readers = [convolution(user) if position == 0 else None for user, position in uses]
         is_plain = all(
-            value in stream.shapes and element_type(value.type) == F32 for value in values
+            value in model.shapes and element_type(value.type) == F32 for value in values
         )
         if not (is_plain and readers and all(makers) and all(readers)):
             continue
@@ -106,14 +109,15 @@ def _groups(stream: Stream, constants: Constants) -> Iterator[_Group]:
             yield group
 
 
-def _choose(stream: Stream, indices: Sequence[int], groups: list[_Group]) -> Arrays:
-    seen = {_layer(weight).input: Channels(1) for group in groups for weight in group.readers}
-    for _ in stream.run([watch_channels(*item) for item in seen.items()], indices):
-        pass
+def _choose_divisors(model: FloatModel, groups: list[_Group]) -> dict[str, Array]:
+    """For each group that gains from it, what to divide each channel by."""
+    seen = {_layer(weight).input: ChannelTally(1) for group in groups for weight in group.readers}
+    indices = model.reference.split.calibration[:_MOST_SAMPLES]
+    observe(model, [whole_tensor(*item) for item in seen.items()], indices)
     chosen = {}
     for group in groups:
-        readers = [_Reader(each, seen[_layer(each).input].arrays()) for each in group.readers]
-        if not np.isfinite([reader.channels["power"] for reader in readers]).all():
+        readers = [_Reader(each, seen[_layer(each).input].channels()) for each in group.readers]
+        if not np.isfinite([reader.channels.power for reader in readers]).all():
             continue
         inputs = np.max([_likely_extents(each.channels) for each in readers], axis=0)
         unchanged, *tried = smoothings(inputs, np.max([each.extents for each in readers], axis=0))
@@ -125,15 +129,15 @@ def _choose(stream: Stream, indices: Sequence[int], groups: list[_Group]) -> Arr
     return chosen
 
 
-def _likely_extents(channels: Arrays) -> Array:
+def _likely_extents(channels: Channels) -> Array:
     """A channel that is seldom active has not shown how large it gets, so it counts as larger.
 
     How seldom shows in how far its peak is above its usual size.
     """
-    extents, is_alive = extents_of(channels), channels["power"] > 0
+    extents, is_alive = channels.extents, channels.power > 0
     if not is_alive.any():
         return extents
-    crests = extents[is_alive] / np.sqrt(channels["power"][is_alive])
+    crests = extents[is_alive] / np.sqrt(channels.power[is_alive])
     likely = np.full_like(extents, extents.max())
     likely[is_alive] = extents[is_alive] * np.maximum(crests / _USUAL_CREST, 1) ** 2
     return np.asarray(np.minimum(likely, extents.max()))
@@ -142,7 +146,7 @@ def _likely_extents(channels: Arrays) -> Array:
 class _Reader:
     """A convolution's relative error from rounding its input and its weights."""
 
-    def __init__(self, weight: Weight, channels: Arrays) -> None:
+    def __init__(self, weight: Weight, channels: Channels) -> None:
         self.channels = channels
         matrix = weight.matrix()
         by_input = matrix.reshape(*matrix.shape[:2], weight.array.shape[1], -1)
@@ -156,10 +160,10 @@ class _Reader:
     def noise(self, divisors: Array) -> float:
         by_group = divisors.reshape(len(self._largest), 1, -1)
         steps = (self._largest * by_group).max(2) / _BYTE.storage_range[1]
-        inputs = (self.channels["power"].reshape(by_group.shape) / np.square(by_group)).sum(2)
+        inputs = (self.channels.power.reshape(by_group.shape) / np.square(by_group)).sum(2)
         weights = float((np.square(steps) / 12 * inputs).sum()) * self._taps
         error = input_error(self.channels, self._powers, _BYTE, divisors)
-        signal = float(self._powers @ self.channels["power"])
+        signal = float(self._powers @ self.channels.power)
         return (error + _LEFT_BY_COMPENSATION * weights) / signal if signal else 0.0
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+import ml_dtypes
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.cache import Arrays
-from quantsat.solver.encode.scales import rounded_up_to_bfloat16
+from quantsat.solver.calibrate.tallies import Channels
 from quantsat.solver.targets import Format
 
 _STRENGTHS = (0.3, 0.5, 0.7, 0.85)
@@ -14,10 +14,6 @@ _LEAST_EXTENT = 0.1  # Of the mean, so that no channel is scaled up without end.
 _CEILINGS = (0.5, 0.9, 0.98)
 # The largest of a block of ordinary inputs has about this many times their mean power.
 _PEAK_POWER = 6
-
-
-def extents_of(channels: Arrays) -> Array:
-    return np.asarray(np.maximum(channels["high"], -channels["low"]))
 
 
 def smoothings(input_extents: Array, column_extents: Array) -> Iterator[Array]:
@@ -30,17 +26,17 @@ def smoothings(input_extents: Array, column_extents: Array) -> Iterator[Array]:
     tried += [np.maximum(inputs, np.quantile(inputs, share)) ** 0.75 for share in _CEILINGS]
     for divisors in [np.ones_like(inputs), *tried]:
         # The model multiplies by the reciprocal, so that is what must be exact in bfloat16.
-        yield 1 / rounded_up_to_bfloat16(np.median(divisors) / divisors)
+        yield 1 / (np.median(divisors) / divisors).astype(ml_dtypes.bfloat16).astype(np.float32)
 
 
 def input_error(
-    channels: Arrays, column_powers: Array, format: Format, smoothing: Array | None = None
+    channels: Channels, column_powers: Array, format: Format, smoothing: Array | None = None
 ) -> float:
     """The error in a layer's output from rounding its input with a scale taken at run time."""
     divisors = np.ones_like(column_powers) if smoothing is None else smoothing.astype(np.float64)
     if format.scale_from == "runtime-blocks":
-        width = 2 * np.sqrt(channels["power"].max() + _PEAK_POWER * channels["power"].mean())
+        width = 2 * np.sqrt(channels.power.max() + _PEAK_POWER * channels.power.mean())
     else:
-        width = (channels["high"] / divisors).max() - (channels["low"] / divisors).min()
+        width = (channels.high / divisors).max() - (channels.low / divisors).min()
     low, high = format.storage_range
     return float((width / (high - low)) ** 2 / 12 * (np.square(divisors) @ column_powers))

@@ -1,25 +1,24 @@
 """Encoding the weights of one model, each at most once for the same settings."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
-from quantsat.solver.cache import Arrays, Store, digest_of
-from quantsat.solver.encode.weights import Encoding, encode
+from quantsat.solver.cache import Cache, digest_of
+from quantsat.solver.calibrate.factors import Factors
+from quantsat.solver.encode.weights import EncodedWeight, Settings, encode
 from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
 
 
+@dataclass(frozen=True)
 class Encoder:
-    def __init__(
-        self, module: Module, factors: Callable[[Weight], Arrays], store: Store, short_scales: bool
-    ) -> None:
-        self._module, self._factors, self._store = module, factors, store
-        self._short_scales = short_scales
-
-    def encoding(self, weight: Weight) -> Encoding:
-        return Encoding(self._factors(weight), short_scales=self._short_scales)
+    module: Module
+    factors: Callable[[Weight], Factors | None]
+    cache: Cache
+    short_scales: bool
 
     def encode(
         self,
@@ -27,27 +26,25 @@ class Encoder:
         format: Format,
         smoothing: Array | None = None,
         least_scales: Array | None = None,
-    ) -> Arrays:
-        def encoded(least: Array | None) -> Arrays:
-            key = digest_of(weight.value.id, format, smoothing, least)
-            return self._store.get(
-                f"encoded {key}",
-                lambda: encode(
-                    weight,
-                    format,
-                    Encoding(self._factors(weight), smoothing, least, self._short_scales),
-                ),
+    ) -> EncodedWeight:
+        def encoded(least: Array | None) -> EncodedWeight:
+            settings = Settings(smoothing, least, self.short_scales)
+            return self.cache.get(
+                f"encoded {digest_of(weight.value.id, format, smoothing, least)}",
+                EncodedWeight,
+                lambda: encode(weight, format, self.factors(weight), settings),
             )
 
+        # Few biases need wider scales, and an encoding without them serves any input scale.
         plain = encoded(None)
-        if least_scales is None or (plain["scales"].ravel() >= least_scales).all():
+        if least_scales is None or (plain.scales.ravel() >= least_scales).all():
             return plain
         return encoded(least_scales)
 
-    def corrected_bias(self, weight: Weight, encoded: Arrays) -> dict[Value, Array]:
+    def corrected_bias(self, weight: Weight, encoded: EncodedWeight) -> dict[Value, Array]:
         """The layer's bias, if it has one, less the mean error of these encoded weights."""
         bias = weight.layer.bias if weight.layer else None
-        array = onnx.known_value(bias, self._module)
-        if bias is None or array is None or "bias_shift" not in encoded:
+        array = onnx.known_value(bias, self.module)
+        if bias is None or array is None or encoded.bias_shift is None:
             return {}
-        return {bias: (array + encoded["bias_shift"]).astype(array.dtype)}
+        return {bias: (array + encoded.bias_shift).astype(array.dtype)}

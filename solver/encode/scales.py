@@ -1,4 +1,8 @@
-"""The scales of weights, chosen by least error."""
+"""The scales of weights, chosen by least error.
+
+Weights are a matrix [groups, channels, field], and scales are [groups, channels, blocks].
+`importance`, [groups, field], weighs each column's squared error.
+"""
 
 import numpy as np
 
@@ -11,35 +15,24 @@ _SMALLEST_SCALE = 1e-30
 _CLIPPING_WEIGHT = 2.0
 
 
-def choose_scales(
-    matrix: Array, importance: Array, format: Format, blocks: int
-) -> tuple[Array, float]:
-    """Scales of shape [groups, channels, blocks] for a weight matrix, and the error they leave.
-
-    `importance`, of shape [groups, field], weighs each column's squared error.
-    """
-    groups, channels, field = matrix.shape
-    rows = matrix.reshape(groups * channels, blocks, field // blocks)
+def choose_scales(matrix: Array, importance: Array, format: Format, blocks: int) -> Array:
+    by_block = matrix.reshape(*matrix.shape[:2], blocks, -1)
     low, high = format.storage_range
-    full = np.maximum(rows.max(2) / high, rows.min(2) / low)
+    full = np.maximum(by_block.max(3) / high, by_block.min(3) / low)
     if format.granularity == "tensor":
         full[:] = full.max()
     # A dead channel's scale is free, but its bias's scale follows from it and must stay fine.
     alive = full > _SMALLEST_SCALE
     full[~alive] = full[alive].min() if alive.any() else 2.0**-20
-    cuts = _cuts(format)
-    weighing = importance.reshape(groups, blocks, -1)
-    scales, total = np.empty_like(full), 0.0
-    step = max(_CHUNK // field, 1)
-    for start in range(0, len(rows), step):
-        chunk = slice(start, start + step)
-        weights = weighing[np.arange(len(rows))[chunk] // channels] if groups > 1 else weighing
-        tried = full[chunk] * cuts[:, None, None]
-        errors = np.stack([_error(rows[chunk], each, weights, low, high) for each in tried])
-        best = errors.argmin(0)[None]
-        scales[chunk] = np.take_along_axis(tried, best, 0)[0]
-        total += float(np.take_along_axis(errors, best, 0).sum())
-    return scales.reshape(groups, channels, blocks), total
+    if format.bits > 6 or format.granularity == "tensor":
+        return np.asarray(full)
+    tried = full * _cuts(format)[:, None, None, None]
+    best = _errors(matrix, importance, format, tried).argmin(0, keepdims=True)
+    return np.asarray(np.take_along_axis(tried, best, 0)[0])
+
+
+def rounding_error(matrix: Array, importance: Array, format: Format, scales: Array) -> float:
+    return float(_errors(matrix, importance, format, scales[None]).sum())
 
 
 def rounded_up_to_bfloat16(scales: Array) -> Array:
@@ -50,18 +43,30 @@ def rounded_up_to_bfloat16(scales: Array) -> Array:
 
 def _cuts(format: Format) -> Array:
     """The shares of the full range that are worth trying. The fewer the bits, the more."""
-    if format.bits > 6 or format.granularity == "tensor":
-        return np.ones(1, np.float32)
     deepest = 0.75 if format.block_size else {6: 0.7, 5: 0.55, 4: 0.4}.get(format.bits, 0.3)
     return np.geomspace(1, deepest, 4 if format.block_size else 10 - format.bits, dtype=np.float32)
 
 
-def _error(rows: Array, scales: Array, weights: Array, low: int, high: int) -> Array:
-    exact = rows / scales[:, :, None]
-    error = np.rint(exact)
-    np.clip(error, low, high, out=error)
-    error -= exact
-    error *= error
+def _errors(matrix: Array, importance: Array, format: Format, tried: Array) -> Array:
+    """The error of each block under each of several sets of scales, in the shape of `tried`."""
+    groups, channels, field = matrix.shape
+    weighing = importance.reshape(groups, 1, tried.shape[3], -1)
+    errors = np.empty(tried.shape)
+    step = max(_CHUNK // (groups * field), 1)
+    for start in range(0, channels, step):
+        chunk = np.s_[:, start : start + step]
+        rows = np.ascontiguousarray(matrix[chunk]).reshape(groups, -1, *weighing.shape[2:])
+        for scales, found in zip(tried, errors, strict=True):
+            in_steps = _squared_errors(rows / scales[chunk][..., None], format)
+            found[chunk] = np.vecdot(in_steps, weighing) * np.square(scales[chunk], dtype=float)
+    return errors
+
+
+def _squared_errors(exact: Array, format: Format) -> Array:
+    errors: Array = np.rint(exact)
+    errors.clip(*format.storage_range, out=errors)
+    errors -= exact
+    errors *= errors
     # Errors past half a step come from clipping.
-    error += (_CLIPPING_WEIGHT - 1) * np.maximum(error - 0.25, 0)
-    return np.asarray(np.vecdot(error, weights) * np.square(scales, dtype=np.float64))
+    errors += (_CLIPPING_WEIGHT - 1) * np.maximum(errors - 0.25, 0)
+    return errors

@@ -6,80 +6,59 @@ import numpy as np
 
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import FloatType, QuantizedType, element_type
-from quantsat.solver.cache import Arrays
+from quantsat.solver.calibrate.factors import Factors
 from quantsat.solver.encode.grid import quantized_type
 from quantsat.solver.encode.rounding import round_compensated
 from quantsat.solver.encode.scales import choose_scales, rounded_up_to_bfloat16
 from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
 
-_ELEMENTS_TO_ESTIMATE_FROM = 1 << 16
-_FEWEST_ROWS_TO_ESTIMATE_FROM = 32
-
 
 @dataclass(frozen=True)
-class Encoding:
+class Settings:
     """How to encode a weight, apart from its format."""
 
-    factors: Arrays
-    """From `factorize`. With none, each weight is rounded to the nearest."""
-    smoothing: Array | None = None
+    smoothing: Array | None
     """What each input is divided by, and so each column of weights multiplied by."""
-    least_scales: Array | None = None
+    least_scales: Array | None
     """For each channel, the finest scale at which its bias still fits."""
-    short_scales: bool = False
+    short_scales: bool
     """Whether scales will be stored as bfloat16."""
 
 
-def encode(weight: Weight, format: Format, encoding: Encoding) -> Arrays:
-    """The `scales` and `integers` as matrices, and the `bias_shift` that undoes the mean error."""
+@dataclass(frozen=True)
+class EncodedWeight:
+    scales: Array
+    """[groups, channels, blocks]"""
+    integers: Array
+    """In the weight's own shape."""
+    bias_shift: Array | None
+    """What undoes the mean error in each output channel, if the layer has a bias to add it to."""
+
+
+def encode(
+    weight: Weight, format: Format, factors: Factors | None, settings: Settings
+) -> EncodedWeight:
+    """Without factors, each weight is rounded to the nearest."""
     matrix = weight.matrix()
-    smoothed, importance = _smoothed(matrix, encoding)
-    scales, _ = choose_scales(smoothed, importance, format, weight.blocks(format))
-    if encoding.least_scales is not None:
-        least = encoding.least_scales.reshape(*scales.shape[:2], 1).astype(np.float32)
-        scales = np.maximum(scales, least.max() if format.granularity == "tensor" else least)
-    if encoding.short_scales:
-        scales = rounded_up_to_bfloat16(scales)
-    steps = _steps(scales, matrix.shape, encoding.smoothing)
-    if encoding.factors and weight.has_one_layer:
-        integers = round_compensated(matrix, steps, format.storage_range, encoding.factors)
+    scales = _scales(weight, matrix, format, factors, settings)
+    steps = _steps(scales, matrix.shape, settings.smoothing)
+    bias_shift = None
+    if factors and weight.has_one_layer:
+        integers, mean_errors = round_compensated(matrix, steps, format.storage_range, factors)
+        bias_shift = mean_errors if weight.layer and weight.layer.bias else None
     else:
         nearest = matrix / steps
-        integers = (
-            np.rint(nearest, out=nearest).clip(*format.storage_range, out=nearest).astype(np.int8)
-        )
-    encoded = {"scales": scales, "integers": weight.from_matrix(integers)}
-    if encoding.factors and weight.layer and weight.layer.bias and weight.has_one_layer:
-        mean = encoding.factors["mean"].reshape(len(matrix), -1, 1)
-        encoded["bias_shift"] = ((matrix - integers * steps) @ mean).reshape(-1)
-    return encoded
+        np.rint(nearest, out=nearest).clip(*format.storage_range, out=nearest)
+        integers = nearest.astype(np.int8)
+    return EncodedWeight(scales, weight.from_matrix(integers), bias_shift)
 
 
-def decode(weight: Weight, encoded: Arrays) -> Array:
+def decode(weight: Weight, encoded: EncodedWeight) -> Array:
     """The real values of an encoding without smoothing, in the weight's own shape and type."""
-    shape = (*encoded["scales"].shape[:2], weight.array.size // weight.channels)
-    steps = weight.from_matrix(_steps(encoded["scales"], shape, None))
-    return np.asarray(encoded["integers"] * steps, weight.array.dtype)
-
-
-def estimate_error(weight: Weight, matrix: Array, format: Format, encoding: Encoding) -> float:
-    """The error that a format leaves in the layer's output, from a share of its channels."""
-    channels = matrix.shape[1]
-    wanted = max(
-        _ELEMENTS_TO_ESTIMATE_FROM * channels // matrix.size, _FEWEST_ROWS_TO_ESTIMATE_FROM
-    )
-    sample = matrix[:, :: max(channels // wanted, 1)]
-    if format.granularity == "tensor":
-        sample = matrix
-    smoothed, importance = _smoothed(sample, encoding)
-    if format.encoding == "float":
-        errors = np.square(smoothed - smoothed.astype(np.float16), dtype=np.float64)
-        plain = encoding.factors.get("power", importance).reshape(importance.shape)
-        error = float((errors.sum(1) * plain).sum())
-    else:
-        _, error = choose_scales(smoothed, importance, format, weight.blocks(format))
-    return float(error * channels / sample.shape[1])
+    integers = weight.to_matrix(encoded.integers)
+    values = integers * _steps(encoded.scales, integers.shape, None)
+    return weight.from_matrix(values).astype(weight.array.dtype, copy=False)
 
 
 def weight_type(weight: Weight, format: Format, scales: Array) -> QuantizedType:
@@ -100,13 +79,27 @@ def weight_type(weight: Weight, format: Format, scales: Array) -> QuantizedType:
     return replace(type, scales=listed, zero_points=(0,) * len(listed))
 
 
-def _smoothed(matrix: Array, encoding: Encoding) -> tuple[Array, Array]:
-    groups, _, field = matrix.shape
-    importance = encoding.factors.get("importance", np.ones(groups * field, np.float32))
-    importance = importance.reshape(groups, field)
-    if encoding.smoothing is None:
+def importance_of(matrix: Array, factors: Factors | None) -> Array:
+    """What a unit of squared error costs in each column of each group."""
+    shape = len(matrix), matrix.shape[2]
+    return factors.importance.reshape(shape) if factors else np.ones(shape, np.float32)
+
+
+def smoothed(matrix: Array, importance: Array, smoothing: Array | None) -> tuple[Array, Array]:
+    if smoothing is None:
         return matrix, importance
-    return matrix * encoding.smoothing, importance / np.square(encoding.smoothing)
+    return matrix * smoothing, importance / np.square(smoothing)
+
+
+def _scales(
+    weight: Weight, matrix: Array, format: Format, factors: Factors | None, settings: Settings
+) -> Array:
+    matrix, importance = smoothed(matrix, importance_of(matrix, factors), settings.smoothing)
+    scales = choose_scales(matrix, importance, format, weight.blocks(format))
+    if settings.least_scales is not None:
+        least = settings.least_scales.reshape(*scales.shape[:2], 1).astype(np.float32)
+        scales = np.maximum(scales, least.max() if format.granularity == "tensor" else least)
+    return rounded_up_to_bfloat16(scales) if settings.short_scales else scales
 
 
 def _steps(scales: Array, shape: tuple[int, ...], smoothing: Array | None) -> Array:

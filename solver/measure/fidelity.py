@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.cache import Arrays
+from quantsat.solver.samples.feeds import Feed
 
 BROKEN = 1e6
 """The noise of a model that gives NaN where the float model does not."""
@@ -19,7 +19,7 @@ _STANDARD_ERRORS = 2.0
 _MARGIN_PER_SQUARED_VARIANCE = 0.15
 _LEAST_MARGIN, _MOST_MARGIN = 0.15, 9.0
 
-Feed = Mapping[str, Array]
+ByOutput = dict[str, Array]
 
 
 def unpadded(array: Array, feed: Feed) -> Array | None:
@@ -30,7 +30,7 @@ def unpadded(array: Array, feed: Feed) -> Array | None:
     return None
 
 
-def comparable(names: Sequence[str], outputs: Sequence[Any]) -> Arrays:
+def comparable(names: Sequence[str], outputs: Sequence[Any]) -> ByOutput:
     """The float outputs. A model that has none is judged by how often its integers agree."""
     arrays = {
         name: array
@@ -41,7 +41,7 @@ def comparable(names: Sequence[str], outputs: Sequence[Any]) -> Arrays:
     return floats or arrays
 
 
-def signal_powers(batches: Iterable[tuple[Feed, Arrays]]) -> dict[str, float]:
+def signal_powers(batches: Iterable[tuple[Feed, ByOutput]]) -> dict[str, float]:
     """For each output, the mean square of an element's distance from its mean across samples."""
     spreads: dict[str, _Spread] = {}
     for feed, outputs in batches:
@@ -50,10 +50,14 @@ def signal_powers(batches: Iterable[tuple[Feed, Arrays]]) -> dict[str, float]:
             spreads.setdefault(name, _Spread()).add(
                 _by_sample(array, feed) if rows is None else rows
             )
-    return {name: spread.power() for name, spread in spreads.items()}
+    return {name: float(spread.power()) for name, spread in spreads.items()}
 
 
-def sample_errors(expected: Array, actual: Any, feed: Feed) -> Array:
+def output_errors(expected: ByOutput, actual: Mapping[str, Any], feed: Feed) -> ByOutput:
+    return {name: _sample_errors(array, actual[name], feed) for name, array in expected.items()}
+
+
+def _sample_errors(expected: Array, actual: Any, feed: Feed) -> Array:
     """For each sample, its summed squared error and its number of elements: shape [2, samples]."""
     expected, actual = np.atleast_1d(expected, actual)
     rows = _by_sample(expected, feed)
@@ -100,6 +104,14 @@ class Noise:
         deviations = summed / summed.mean() - counts / counts.mean()
         variance = float(deviations.var(ddof=1)) if len(summed) > 1 else 0.25
         return cls(measured, _STANDARD_ERRORS * (variance / len(summed)) ** 0.5, variance)
+
+
+def noises(errors: Sequence[ByOutput], signals: Mapping[str, float]) -> dict[str, Noise]:
+    """Each output's noise, from the `output_errors` of some batches and the `signal_powers`."""
+    return {
+        name: Noise.of(np.concatenate([batch[name] for batch in errors], axis=1), signal)
+        for name, signal in signals.items()
+    }
 
 
 def _by_sample(array: Array, feed: Feed) -> Array:

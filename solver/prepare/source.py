@@ -18,7 +18,7 @@ from quantsat.ir.naming import name_values
 from quantsat.solver.prepare.aliases import add_aliases
 from quantsat.solver.prepare.layers import MATMUL, constant_shape
 from quantsat.solver.prepare.simplify import prepare
-from quantsat.solver.runtime import Session
+from quantsat.solver.runtime import Purpose, Session
 from quantsat.solver.targets import Target
 
 _OPSET_FOR_UNPACKING = 14
@@ -53,15 +53,15 @@ class Source:
         name_values(module)
         return module
 
-    def session(self, *, as_deployed: bool = False) -> Session:
+    def session(self, purpose: Purpose = Purpose.RESULTS) -> Session:
         """The model as it came, so that checks against it also cover the preparation."""
         if len(self._files) == 1 or self._external_data is None:
-            return Session(self._path, as_deployed=as_deployed)
+            return Session(self._path, purpose)
         # ONNX Runtime would look for data files by the names in the model, not where they are.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, "model.onnx")
             onnx.write(onnx.read(self._path, external_data=self._external_data), path)
-            return Session(path, as_deployed=as_deployed)
+            return Session(path, purpose)
 
 
 def release_pages(module: Module) -> None:

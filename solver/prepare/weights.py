@@ -61,9 +61,12 @@ class Weight:
 
     def matrix(self) -> Array:
         """The weights in float32, as [groups, channels of a group, the rest]."""
-        moved = self.array if self.axis is None else np.moveaxis(self.array, self.axis, 0)
+        return self.to_matrix(np.require(self.array, np.float32, ["C", "A"]))
+
+    def to_matrix(self, array: Array) -> Array:
+        moved = array if self.axis is None else np.moveaxis(array, self.axis, 0)
         groups = self.layer.groups if self.layer else 1
-        return np.ascontiguousarray(moved, np.float32).reshape(groups, self.channels // groups, -1)
+        return moved.reshape(groups, self.channels // groups, -1)
 
     def from_matrix(self, matrix: Array) -> Array:
         if self.axis is None:

@@ -71,7 +71,7 @@ class MeasuredEvidence:
 
 
 def _bytes_without_constants(module: Module, graph: ConstraintGraph) -> int:
-    skeleton, ops, _ = onnx.mapped_clone(module)
+    skeleton, ops, _ = onnx.clone(module)
     empty = onnx.constant(skeleton, np.zeros(0, np.float32))
     for site in graph.sites:
         if site.is_constant:

@@ -4,88 +4,105 @@ One format is measured by running the model. That gives the weight's gain: how m
 its layer's output reaches the model's. Every other format's noise is its error times that gain.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
-from quantsat.solver.cache import Arrays
-from quantsat.solver.calibrate.smoothing import extents_of, input_error, smoothings
+from quantsat.solver.calibrate.smoothing import input_error, smoothings
+from quantsat.solver.calibrate.tallies import Channels
 from quantsat.solver.encode.encoder import Encoder
-from quantsat.solver.encode.weights import Encoding, decode, estimate_error
+from quantsat.solver.encode.estimate import ErrorEstimator
+from quantsat.solver.encode.weights import decode
+from quantsat.solver.graph.onnx_objections import can_store
+from quantsat.solver.measure.probes import Probes
 from quantsat.solver.prepare.weights import Weight
-from quantsat.solver.price.probes import Probes
-from quantsat.solver.targets import Format
+from quantsat.solver.targets import Format, Target
 
-PROBED = Format(bits=8, limit=127, weights=True, granularity="channel")
+_PROBED = Format(bits=8, limit=127, weights=True, granularity="channel")
 
 
-def price_weight(
-    weight: Weight, formats: Mapping[str, Format], encoder: Encoder, probes: Probes | None
-) -> Arrays:
-    """The `gain`, the `noise` in each format, whether it is `unreached` by the samples, and for a
-    matrix, its columns' `powers` and `extents`."""
-    matrix, encoding = weight.matrix(), encoder.encoding(weight)
-    errors = {
-        name: estimate_error(weight, matrix, each, encoding) for name, each in formats.items()
-    }
-    powers = np.einsum("gck,gck->gk", matrix, matrix, dtype=np.float64)
-    probed_error = estimate_error(weight, matrix, PROBED, encoding)
+@dataclass(frozen=True)
+class WeightNoise:
+    by_format: dict[str, float]
+    gain: float
+    is_unreached: bool
+    """Whether no sample led to the weight, as in a branch that none took."""
+    column_powers: Array
+    """For each input, the sum of the squares of its weights."""
+
+    def from_input(self, channels: Channels, format: Format, smoothing: Array | None) -> float:
+        """The noise from rounding the layer's input with a scale that is taken at run time."""
+        return self.gain * input_error(channels, self.column_powers, format, smoothing)
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    divisors: Array
+    noise: dict[str, dict[str, float]]
+    """With these divisors, by the id of each weight that reads the input, and then by format."""
+
+
+def weight_noise(
+    weight: Weight, target: Target, encoder: Encoder, probes: Probes | None
+) -> WeightNoise:
     noise = 0.0
     if probes:
-        encoded = encoder.encode(weight, PROBED)
-        noise = probes.noise(
+        encoded = encoder.encode(weight, _PROBED)
+        noise = probes.replacing(
             {weight.value: decode(weight, encoded), **encoder.corrected_bias(weight, encoded)}
         )
-    if noise and probed_error:
-        gain = noise / probed_error
+    estimator = ErrorEstimator(weight, encoder.factors(weight))
+    powers = np.einsum("gck,gck->gk", estimator.matrix, estimator.matrix, dtype=np.float64)
+    if (error := estimator.error(_PROBED)) and noise:
+        gain = noise / error
     else:
         # Never reached by a sample, or not measured: take its relative error to be the output's.
-        signal = float(
-            (powers.ravel() * encoding.factors.get("importance", np.ones(1)).ravel()).sum()
-        )
+        signal = float((powers * estimator.importance).sum())
         gain = 1 / signal if signal else 0.0
-    priced = {
-        "gain": np.array(gain),
-        "unreached": np.array(bool(probes and probed_error and not noise)),
-    } | {f"noise {name}": np.array(gain * e) for name, e in errors.items()}
-    if weight.layer and weight.array.ndim == 2:
-        priced |= {"powers": powers[0], "extents": np.maximum(matrix.max(1), -matrix.min(1))[0]}
-    return priced
+    is_unreached = bool(probes and error and not noise)
+    return WeightNoise(_by_format(estimator, gain, target), gain, is_unreached, powers.ravel())
+
+
+def vector_noise(vectors: Mapping[Value, Array], probes: Probes | None) -> float:
+    """The noise of a vector in float16. That is so nearly exact that one mean serves them all."""
+    halved = {value: each.astype(np.float16).astype(each.dtype) for value, each in vectors.items()}
+    return probes.replacing(halved) / len(halved) if probes and halved else 0.0
 
 
 def choose_smoothing(
-    weights: Sequence[tuple[Weight, Arrays]],
-    channels: Arrays,
-    input_format: Format,
-    formats: Callable[[Weight], Mapping[str, Format]],
+    channels: Channels,
+    format: Format,
+    readers: Sequence[tuple[Weight, WeightNoise]],
+    target: Target,
     encoder: Encoder,
-) -> Arrays:
-    """The best `divisors` for layers that share an input, and each weight's noise with them."""
-    extents = np.max([priced["extents"] for _, priced in weights], axis=0)
-    layers = [
-        (weight, weight.matrix(), encoder.encoding(weight), priced) for weight, priced in weights
-    ]
-
-    def weight_noise(
-        layer: tuple[Weight, Array, Encoding, Arrays], format: Format, divisors: Array
-    ) -> float:
-        weight, matrix, encoding, priced = layer
-        smoothed = replace(encoding, smoothing=divisors)
-        return float(priced["gain"]) * estimate_error(weight, matrix, format, smoothed)
+) -> Smoothing:
+    """The divisors of one input that leave the least noise in all the layers that read it."""
+    layers = [(ErrorEstimator(weight, encoder.factors(weight)), each) for weight, each in readers]
+    extents = np.max([np.abs(estimator.matrix[0]).max(0) for estimator, _ in layers], axis=0)
 
     def noise(divisors: Array) -> float:
         return sum(
-            weight_noise(layer, PROBED, divisors)
-            + float(layer[3]["gain"])
-            * input_error(channels, layer[3]["powers"], input_format, divisors)
-            for layer in layers
+            each.gain * estimator.error(_PROBED, divisors)
+            + each.from_input(channels, format, divisors)
+            for estimator, each in layers
         )
 
-    best = min(smoothings(extents_of(channels), extents), key=noise)
-    return {"divisors": best} | {
-        f"noise {name} {layer[0].value.id}": np.array(weight_noise(layer, format, best))
-        for layer in layers
-        for name, format in formats(layer[0]).items()
+    best = min(smoothings(channels.extents, extents), key=noise)
+    by_weight = {
+        estimator.weight.value.id: _by_format(estimator, each.gain, target, best)
+        for estimator, each in layers
+    }
+    return Smoothing(best, by_weight)
+
+
+def _by_format(
+    estimator: ErrorEstimator, gain: float, target: Target, smoothing: Array | None = None
+) -> dict[str, float]:
+    return {
+        name: gain * estimator.error(format, smoothing)
+        for name, format in target.formats.items()
+        if format.weights and can_store(estimator.weight, format, target)
     }

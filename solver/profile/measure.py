@@ -11,7 +11,7 @@ import numpy as np
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
-from quantsat.solver.cache import Store
+from quantsat.solver.cache import Cache
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import drop_unreachable_kernels, rule_out, settle_kernels
@@ -27,7 +27,7 @@ from quantsat.solver.profile.workloads import Workload, workloads
 from quantsat.solver.progress import Progress, reporting
 from quantsat.solver.ranges import Range
 from quantsat.solver.rewrite.export import Exporter
-from quantsat.solver.runtime import Session
+from quantsat.solver.runtime import Purpose, Session
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel, LatencyTable, Target
 from quantsat.solver.targets.schema import Feature
 
@@ -66,10 +66,10 @@ def time_kernels(workload: Workload, target: Target) -> Iterator[Timing]:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.onnx")).write_bytes(model.SerializeToString())
         module = Source(path, None).prepared(target)
-        graph, exporter = _exporter(module, target, Store(Path(folder)))
+        graph, exporter = _exporter(module, target, Cache(Path(folder)))
         names = dict.fromkeys(k.name for s in graph.sites if not s.is_constant for k in s.kernels)
         plans = [_picks(graph, name) for name in names]
-        sessions = [Session.of(exporter.export(picks), as_deployed=True) for picks in plans]
+        sessions = [Session.of(exporter.export(picks), Purpose.TIMING) for picks in plans]
     # Runs alternate, so that other load on the machine does not favour one kernel.
     runs = [[session.seconds({"input": input}) for session in sessions] for _ in range(_RUNS)]
     for picks, seconds in zip(plans, np.min(runs, axis=0), strict=True):
@@ -123,14 +123,14 @@ def amounts(module: Module, graph: ConstraintGraph, picks: Picks) -> Counter[Coe
     return total
 
 
-def _exporter(module: Module, target: Target, store: Store) -> tuple[ConstraintGraph, Exporter]:
+def _exporter(module: Module, target: Target, cache: Cache) -> tuple[ConstraintGraph, Exporter]:
     constants = find_constants(module, is_measured=False)
     graph = build_graph(module, target)
     rule_out(graph, OnnxObjections(graph, constants, graph.sources))
     drop_unreachable_kernels(graph)
     propagate(graph, dict.fromkeys(graph.sources, _ANY_RANGE))
     settle_kernels(graph, module, ())
-    encoder = Encoder(module, lambda _: {}, store, short_scales=True)
+    encoder = Encoder(module, lambda _: None, cache, short_scales=True)
     return graph, Exporter(
         module,
         graph,

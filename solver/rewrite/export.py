@@ -12,7 +12,7 @@ from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import Types, assign_types, grid_of
-from quantsat.solver.encode.weights import weight_type
+from quantsat.solver.encode.weights import EncodedWeight, weight_type
 from quantsat.solver.graph.kernels import can_feed
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks
 from quantsat.solver.prepare.weights import Constants, Weight
@@ -42,23 +42,22 @@ class Exporter:
         graph: ConstraintGraph,
         constants: Constants,
         encoder: Encoder,
-        smoothing: Callable[[Value], Array],
+        divisors: Callable[[Value], Array],
     ) -> None:
         self._module, self._graph, self._constants = module, graph, constants
-        self._encoder, self._smoothing = encoder, smoothing
+        self._encoder, self._divisors = encoder, divisors
 
     def export(self, picks: Picks) -> Module:
-        module, ops, values = onnx.mapped_clone(self._module)
+        module, ops, values = onnx.clone(self._module)
         nodes = NodeBuilder(module)
         given: Types = {}
         integers: dict[tuple[Value, QuantizedType], Array] = {}
         stored = list(self._stored_weights(picks))
-        for each, encoded in zip(
-            stored, in_parallel(lambda s: self._encode(s, picks), stored), strict=True
-        ):
-            type = weight_type(each.weight, each.format, encoded["scales"])
+        encodings = in_parallel(lambda each: self._encode(each, picks), stored)
+        for each, encoded in zip(stored, encodings, strict=True):
+            type = weight_type(each.weight, each.format, encoded.scales)
             given |= dict.fromkeys(each.anchors, type)
-            integers[values[each.weight.value], type] = encoded["integers"]
+            integers[values[each.weight.value], type] = encoded.integers
             for bias, array in self._encoder.corrected_bias(each.weight, encoded).items():
                 set_constant(values[bias], array, module)
         self._smooth_inputs(picks, ops, nodes)
@@ -87,7 +86,7 @@ class Exporter:
                 if format and format.weights and format.encoding == "integer":
                     yield _Stored(weight, format, anchors)
 
-    def _encode(self, stored: _Stored, picks: Picks) -> dict[str, Array]:
+    def _encode(self, stored: _Stored, picks: Picks) -> EncodedWeight:
         smoothing, least = None, None
         for anchor in stored.anchors:
             if anchor.kind != "operand" or anchor.site is None or anchor.index != 1:
@@ -96,7 +95,7 @@ class Exporter:
             kernel = picks[anchor.site]
             format = self._graph.format(input, kernel)
             if format and format.smoothed:
-                smoothing = self._smoothing(input.value)
+                smoothing = self._divisors(input.value)
             for other in others:
                 bias = self._graph.format(other, kernel)
                 if format and bias and bias.scale_from == "operands":
@@ -115,7 +114,7 @@ class Exporter:
             if format and format.smoothed:
                 op, input = ops[site.op], site.operands[0].value
                 if input not in smoothed:
-                    factors = (1 / self._smoothing(input)).astype(np.float32)
+                    factors = (1 / self._divisors(input)).astype(np.float32)
                     smoothed[input] = nodes.before(op).add(
                         "Mul", op.operands[0], short_floats(nodes, factors)
                     )

@@ -13,7 +13,7 @@ from quantsat.solver.graph.kernels import reads_weights_only
 from quantsat.solver.prepare.source import Source, release_pages
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.profile.file import SavedProfile
-from quantsat.solver.runtime import RunError, Session, UnknownOpError, time_ratio
+from quantsat.solver.runtime import Purpose, RunError, Session, UnknownOpError, time_ratio
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Plan
 
@@ -64,7 +64,7 @@ class Verifier:
 
     def _check_that_it_loads(self, path: Path) -> None:
         try:
-            Session(path, optimized=False)  # Optimizing would expand every weight, for nothing.
+            Session(path, Purpose.LOADING)
         except UnknownOpError:
             pass
         except RunError:
@@ -77,7 +77,7 @@ class Verifier:
         shapes = [array.shape for array in feed.values()]
         key = digest_of(self._analysis.source.digest, Source(path, None).digest, shapes)
         ratio = profile.timing(
-            key, lambda: time_ratio(Session(path, as_deployed=True), self._original, feed)
+            key, lambda: time_ratio(Session(path, Purpose.TIMING), self._original, feed)
         )
         graph = self._analysis.graph
         is_like_float = all(reads_weights_only(graph, *pick) for pick in plan.picks.items())
@@ -85,4 +85,4 @@ class Verifier:
 
     @cached_property
     def _original(self) -> Session:
-        return self._analysis.source.session(as_deployed=True)
+        return self._analysis.source.session(Purpose.TIMING)

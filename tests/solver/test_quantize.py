@@ -13,7 +13,7 @@ import pytest
 from quantsat.ir.errors import InputError
 from quantsat.solver import runtime
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.measure.bench import Bench
+from quantsat.solver.measure.part import Part
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.profile.file import is_timed_here
 from quantsat.solver.quantize import quantize_model, tradeoff_curve
@@ -124,14 +124,14 @@ def test_the_bytes_depend_on_neither_the_cache_nor_the_cores(cnn, monkeypatch):
 
 def test_a_second_budget_does_not_run_the_float_model(cnn, monkeypatch):
     cnn()
-    monkeypatch.delattr(Bench, "__init__")
+    monkeypatch.delattr(Part, "__init__")
     assert cnn(max_size=0.2).size_ratio <= 0.2
 
 
 def test_a_damaged_cache_is_computed_again(cnn):
     cnn()
     expected = cnn.output.read_bytes()
-    for path in list((cnn.folder / "cache").rglob("*.safetensors"))[::2]:
+    for path in list((cnn.folder / "cache").rglob("*.msgpack"))[::2]:
         path.write_bytes(path.read_bytes()[:-3])
     cnn()
     assert cnn.output.read_bytes() == expected
@@ -272,10 +272,10 @@ def test_a_pin_names_ops_as_the_user_s_model_has_them(tmp_path):
 def test_a_kernel_that_the_runtime_refuses_leaves_the_weights_quantized(cnn, monkeypatch):
     load = runtime.Session.__init__
 
-    def refusing(self, path, **options):
+    def refusing(self, path, *purpose):
         if b"QuantizeLinear" in path.read_bytes():
             raise runtime.RunError("it is refused")
-        load(self, path, **options)
+        load(self, path, *purpose)
 
     monkeypatch.setattr(runtime.Session, "__init__", refusing)
     assert "it is refused" in cnn().notes[0]

@@ -6,43 +6,38 @@ at the node's name. Initializers are `onnx.Constant` ops, an omitted input is th
 """
 
 from quantsat.ir.formats.onnx.building import constant, known_value, operand
+from quantsat.ir.formats.onnx.copying import clone, extract
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.model import (
-    add_input,
-    add_output,
-    add_outputs,
-    clone,
+    bind_inputs,
     input_names,
     main_block,
-    mapped_clone,
     opset,
     output_names,
+    output_values,
 )
-from quantsat.ir.formats.onnx.reading import external_data_names, external_files, model_files, read
-from quantsat.ir.formats.onnx.types import data_type, element_of
+from quantsat.ir.formats.onnx.reading import external_files, model_files, read
+from quantsat.ir.formats.onnx.types import data_type
 from quantsat.ir.formats.onnx.writing import serialize, to_proto, write
 
 __all__ = [
-    "add_input",
-    "add_output",
-    "add_outputs",
+    "bind_inputs",
     "clone",
     "constant",
     "data_type",
-    "element_of",
-    "external_data_names",
     "external_files",
+    "extract",
     "infer_types",
     "inline_functions",
     "input_names",
     "known_value",
     "main_block",
-    "mapped_clone",
     "model_files",
     "operand",
     "opset",
     "output_names",
+    "output_values",
     "read",
     "serialize",
     "to_proto",

@@ -64,7 +64,7 @@ class Skeleton:
     def _main_graph(self) -> None:
         function, block = model.main_function(self._module), model.main_block(self._module)
         inputs, outputs = model.input_names(self._module), model.output_names(self._module)
-        results = model.terminator(block).operands
+        results = model.output_values(self._module)
         if (len(inputs), len(outputs)) != (len(block.arguments), len(results)):
             raise function.error("needs one name for each input and output")
         self._taken.update(inputs, outputs)

@@ -49,7 +49,6 @@ def import_model(proto: ModelProto, storage: Storage) -> Module:
     block = importer.block(proto.graph, ChainMap(), "func.return")
     inputs = _true_inputs(proto.graph)
     attributes = {
-        "sym_name": '"main"',
         model.OPSETS: model.opsets_attribute(opsets),
         model.GRAPH_NAME: string_attribute(proto.graph.name),
         model.INPUT_NAMES: model.strings(value.name for value in inputs),
@@ -72,9 +71,7 @@ def import_model(proto: ModelProto, storage: Storage) -> Module:
         make_inline(library, storage)
         data = np.frombuffer(library.SerializeToString(deterministic=True), np.uint8)
         attributes[model.FUNCTIONS] = resource_attribute(module, data, "functions")
-    module.body.append(Operation("func.func", attributes=attributes, regions=[Region([block])]))
-    model.update_signature(module)
-    return module
+    return model.new_module(block, attributes, module.resources)
 
 
 def _true_inputs(graph: GraphProto) -> list[ValueInfoProto]:

@@ -3,7 +3,8 @@
 All of that is kept in attributes of the one function, so it survives any change to the values.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from quantsat.ir.attributes import (
     as_int,
@@ -14,9 +15,11 @@ from quantsat.ir.attributes import (
     string_attribute,
     type_attribute,
 )
-from quantsat.ir.core import Block, Module, Operation, Region, Value
+from quantsat.ir.core import Block, Module, Operation, Region, Resource, Value
 from quantsat.ir.errors import InputError
-from quantsat.ir.types import FunctionType, Type
+from quantsat.ir.types import FunctionType
+
+T = TypeVar("T")
 
 PREFIX = "onnx."
 CONSTANT = "onnx.Constant"
@@ -38,11 +41,19 @@ REGION_NAMES = "onnx.region_names"
 UNREAD = "onnx.unread"  # a NodeProto, in hex, with the parts that have no MLIR spelling
 
 
+def new_module(graph: Block, attributes: dict[str, str], resources: dict[str, Resource]) -> Module:
+    function = Operation(
+        "func.func", attributes={"sym_name": '"main"'} | attributes, regions=[Region([graph])]
+    )
+    module = Module(Block(ops=[function]), resources)
+    update_signature(module)
+    return module
+
+
 def main_function(module: Module) -> Operation:
     function = module.body.first
-    if (
-        function and function.name == "builtin.module" and not function.next
-    ):  # as MLIR's tools print
+    if function and function.name == "builtin.module" and not function.next:
+        # MLIR's tools print this wrapper around every program.
         function = only_block(function, 0).first
     if function is None or function.next or function.attribute(OPSETS) is None:
         raise InputError(
@@ -110,40 +121,14 @@ def opset(module: Module) -> int:
     return opsets(module).get("", 0)
 
 
-def add_input(module: Module, type: Type, name: str) -> Value:
-    names = input_names(module)
-    if name in names or name in output_names(module):
-        raise InputError(f"the model already has an input or output named '{name}'")
-    block, value = main_block(module), Value(type, name)
-    value.owner = block
-    block.arguments.append(value)
-    main_function(module).set_attribute(INPUT_NAMES, strings([*names, name]))
-    update_signature(module)
-    return value
+def output_values(module: Module) -> list[Value]:
+    return terminator(main_block(module)).operands
 
 
-def add_outputs(module: Module, values: Sequence[Value]) -> list[str]:
-    """Make outputs of values of the main graph that are not outputs yet, and name them all."""
-    exit, names = terminator(main_block(module)), output_names(module)
-    known = dict(zip(exit.operands, names, strict=True))
-    added = [value for value in dict.fromkeys(values) if value not in known]
-    taken = {*input_names(module), *names}
-    for value in added:
-        name = value.id or f"output_{len(names)}"
-        while name in taken:
-            name += "_"
-        taken.add(name)
-        names.append(name)
-        known[value] = name
-    exit.set_operands([*exit.operands, *added])
-    main_function(module).set_attribute(OUTPUT_NAMES, strings(names))
-    update_signature(module)
-    return [known[value] for value in values]
-
-
-def add_output(module: Module, value: Value) -> str:
-    """Each call rewrites the signature, so add many with `add_outputs`."""
-    return add_outputs(module, [value])[0]
+def bind_inputs(module: Module, feed: Mapping[str, T]) -> dict[Value, T]:
+    """A feed by input value, from one by input name."""
+    inputs = zip(main_block(module).arguments, input_names(module), strict=True)
+    return {value: feed[name] for value, name in inputs}
 
 
 def update_signature(module: Module) -> None:
@@ -153,37 +138,3 @@ def update_signature(module: Module) -> None:
         tuple(value.type for value in terminator(block).operands),
     )
     main_function(module).set_attribute("function_type", type_attribute(signature))
-
-
-def clone(module: Module) -> Module:
-    """A copy that shares only the bytes of resources, with its ops in the same order."""
-    copies: dict[Value, Value] = {}
-
-    def define(values: Iterable[Value]) -> list[Value]:
-        return [copies.setdefault(value, Value(value.type, value.id)) for value in values]
-
-    def copy_block(block: Block) -> Block:
-        return Block(define(block.arguments), map(copy_op, block), block.label)
-
-    def copy_op(op: Operation) -> Operation:
-        return Operation(
-            op.name,
-            [copies[value] for value in op.operands],
-            define(op.results),
-            dict(op.attributes),
-            properties=dict(op.properties),
-            regions=[Region(map(copy_block, region.blocks)) for region in op.regions],
-            location=op.location,
-        )
-
-    return Module(copy_block(module.body), dict(module.resources))
-
-
-def mapped_clone(module: Module) -> tuple[Module, dict[Operation, Operation], dict[Value, Value]]:
-    """A clone, with the copy of each op and value."""
-    cloned = clone(module)
-    ops = dict(zip(module.walk(), cloned.walk(), strict=True))
-    values = dict(zip(main_block(module).arguments, main_block(cloned).arguments, strict=True))
-    for op, copy in ops.items():
-        values.update(zip(op.results, copy.results, strict=True))
-    return cloned, ops, values

@@ -43,15 +43,11 @@ def read(
     return module
 
 
-def external_data_names(path: Path) -> list[str]:
-    """The names by which a model calls its data files, sorted."""
-    tensors = filter(is_external, tensors_in(_skeleton(path, _content(path))))
-    return sorted({location_of(tensor) for tensor in tensors} - {NOT_A_FILE})
-
-
 def external_files(path: Path, external_data: Mapping[str, Path] | None = None) -> dict[str, Path]:
-    """The file that `read` takes for each of those names."""
-    return {name: _data_file(path, name, external_data) for name in external_data_names(path)}
+    """The file that `read` takes for each name by which the model calls a data file, sorted."""
+    tensors = filter(is_external, tensors_in(_skeleton(path, _content(path))))
+    names = sorted({location_of(tensor) for tensor in tensors} - {NOT_A_FILE})
+    return {name: _data_file(path, name, external_data) for name in names}
 
 
 def model_files(path: Path, external_data: Mapping[str, Path] | None = None) -> list[Path]:

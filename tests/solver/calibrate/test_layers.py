@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from quantsat.ir.formats import onnx
-from quantsat.solver.calibrate.statistics import Extremes
+from quantsat.solver.calibrate.tallies import RangeTally
 from quantsat.solver.prepare.weights import find_constants
 from tests.onnx_models import Builder, session
 
@@ -29,7 +29,7 @@ def test_rows_times_the_matrix_are_the_convolution(tmp_path, filters, attributes
 
 def test_the_chosen_range_has_less_error_than_the_full_one():
     values = np.random.default_rng(0).laplace(size=2_000_000).astype(np.float32)
-    extremes = Extremes()
+    extremes = RangeTally()
     for batch in np.split(values, 20):
         extremes.add(batch)
 
@@ -42,6 +42,6 @@ def test_the_chosen_range_has_less_error_than_the_full_one():
 
 
 def test_a_tensor_that_is_not_finite_has_no_range():
-    extremes = Extremes()
+    extremes = RangeTally()
     extremes.add(np.array([1, -np.inf], np.float32))
     assert extremes.range(8) is None

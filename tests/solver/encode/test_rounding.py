@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from quantsat.solver.calibrate.statistics import Moments
-from quantsat.solver.encode.rounding import factorize, round_compensated
-from quantsat.solver.encode.scales import choose_scales, rounded_up_to_bfloat16
+from quantsat.solver.calibrate.factors import factorize
+from quantsat.solver.calibrate.tallies import MomentTally
+from quantsat.solver.encode.rounding import round_compensated
+from quantsat.solver.encode.scales import choose_scales, rounded_up_to_bfloat16, rounding_error
 from quantsat.solver.targets import Format
 
 
@@ -13,10 +14,10 @@ def correlated_rows(random, groups, count, field):
 
 
 def factors_of(rows, parts=1):
-    moments = Moments(len(rows), rows.shape[2], parts)
+    moments = MomentTally(len(rows), rows.shape[2], parts)
     for batch in np.array_split(rows, 7, axis=1):
         moments.add(batch)
-    return factorize(moments.arrays(), centred=False)
+    return factorize(moments.moments(), centred=False)
 
 
 @pytest.mark.parametrize(("groups", "field", "parts"), [(1, 150, 1), (1, 150, 2), (6, 9, 1)])
@@ -25,7 +26,9 @@ def test_compensation_lowers_the_error_on_unseen_rows(groups, field, parts):
     seen, unseen = np.split(correlated_rows(random, groups, 4000, field), 2, axis=1)
     weights = random.normal(size=(groups, 20, field)).astype(np.float32)
     steps = np.full_like(weights, 0.05)
-    integers = round_compensated(weights, steps, (-127, 127), factors_of(seen, parts))
+    integers, mean_errors = round_compensated(weights, steps, (-127, 127), factors_of(seen, parts))
+    lost = seen @ (weights - integers * steps).swapaxes(1, 2)
+    np.testing.assert_allclose(mean_errors, lost.mean(1).ravel(), atol=1e-4)
     compensated, nearest = (
         np.square(unseen @ (each * steps - weights).swapaxes(1, 2)).sum()
         for each in (integers, np.rint(weights / steps))
@@ -38,21 +41,22 @@ def test_importance_predicts_the_error_that_is_left():
     rows = correlated_rows(random, 1, 8000, 64)
     weights, factors = random.normal(size=(1, 200, 64)).astype(np.float32), factors_of(rows)
     format = Format(bits=8, weights=True, granularity="channel")
-    scales, predicted = choose_scales(weights, factors["importance"], format, 1)
+    scales = choose_scales(weights, factors.importance, format, 1)
+    predicted = rounding_error(weights, factors.importance, format, scales)
     steps = np.broadcast_to(scales, weights.shape)
-    errors = round_compensated(weights, steps, format.storage_range, factors) * steps - weights
+    errors = round_compensated(weights, steps, format.storage_range, factors)[0] * steps - weights
     assert np.square(rows[0] @ errors[0].T).sum(1).mean() == pytest.approx(predicted, rel=0.5)
 
 
 def test_inputs_that_never_vary_leave_rounding_plain():
-    assert factors_of(np.zeros((1, 70, 8), np.float32)) == {}
+    assert factors_of(np.zeros((1, 70, 8), np.float32)) is None
 
 
 def test_few_bits_clip_and_dead_channels_keep_a_fine_scale():
     weights = np.random.default_rng(2).laplace(size=(1, 3, 4096)).astype(np.float32)
     weights[0, 2] = 0
     format = Format(bits=4, weights=True, granularity="channel")
-    scales, _ = choose_scales(weights, np.ones((1, 4096)), format, 1)
+    scales = choose_scales(weights, np.ones((1, 4096)), format, 1)
     assert (scales[0, :2, 0] < 0.8 * np.abs(weights[0, :2]).max(1) / 7).all()
     assert 0 < scales[0, 2, 0] < np.abs(weights).max()
 

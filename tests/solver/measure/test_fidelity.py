@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from quantsat.solver.measure.fidelity import BROKEN, Noise, sample_errors, signal_powers
+from quantsat.solver.measure.fidelity import BROKEN, noises, output_errors, signal_powers
 
 
 def noise(batches):
     """Each batch is a feed, its float output and its quantized one."""
-    signal = signal_powers((feed, {"y": y}) for feed, y, _ in batches)["y"]
-    errors = [sample_errors(y, guess, feed) for feed, y, guess in batches]
-    return Noise.of(np.concatenate(errors, axis=1), signal)
+    signals = signal_powers((feed, {"y": y}) for feed, y, _ in batches)
+    errors = [output_errors({"y": y}, {"y": guess}, feed) for feed, y, guess in batches]
+    return noises(errors, signals)["y"]
 
 
 @pytest.fixture

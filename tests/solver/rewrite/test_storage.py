@@ -15,7 +15,11 @@ def test_packed_integers_take_their_bits_and_unpack_exactly(tmp_path, bits):
     half = 1 << (bits - 1)
     integers = b.random.integers(-half, half, (125, 3, 64), np.int8)
     nodes = NodeBuilder(module).before(onnx.main_block(module).last)
-    onnx.add_output(module, packed(nodes, integers, bits))
-    model = onnx.to_proto(module)
-    np.testing.assert_array_equal(session(model).run(None, b.feed())[1], integers, strict=True)
+    unpacked = packed(nodes, integers, bits)
+    *ops, _ = block = onnx.main_block(module)
+    model = onnx.to_proto(
+        onnx.extract(module, ops, {v: v.type for v in block.arguments}, [unpacked])
+    )
+    (result,) = session(model).run(None, {"input 0": np.ones(1, np.float32)})
+    np.testing.assert_array_equal(result, integers, strict=True)
     assert model.ByteSize() < integers.size * bits / 8 + 1200

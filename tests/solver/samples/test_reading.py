@@ -67,7 +67,7 @@ def test_every_container_gives_the_same_feeds_and_digest(tmp_path, model, npz):
     opened = [open_samples(path, module) for path in paths]
     for samples in opened:
         assert len(samples) == 12
-        for feed, expected in zip(samples[::-1], batched[::-1], strict=True):
+        for feed, expected in zip(reversed(samples), reversed(batched), strict=True):
             for name, array in expected.items():
                 np.testing.assert_array_equal(feed[name], array, strict=True)
     assert len({samples.digest for samples in opened}) == 1

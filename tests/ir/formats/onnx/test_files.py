@@ -9,14 +9,14 @@ from onnx import helper, numpy_helper
 
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import (
-    external_data_names,
+    external_files,
     model_files,
     read,
     serialize,
     to_proto,
     write,
 )
-from quantsat.solver.prepare import prepare
+from quantsat.solver.prepare.simplify import prepare
 from tests.onnx_models import Builder, assert_same_results
 
 EXTERNAL = {"save_as_external_data": True, "size_threshold": 0, "convert_attribute": True}
@@ -56,7 +56,7 @@ def with_location(b, folder, location, **extent):
 def test_external_data_is_read_wherever_it_stands(b, tmp_path):
     path = b.save(tmp_path, location="the weights.bin", **EXTERNAL)
     assert path.stat().st_size < 2000
-    assert external_data_names(path) == ["the weights.bin"]
+    assert list(external_files(path)) == ["the weights.bin"]
     assert model_files(path) == [path, tmp_path / "the weights.bin"]
     assert_same_results(b.model, serialize(read(path)), [b.feed()])
 
@@ -166,7 +166,7 @@ def test_a_model_too_large_for_one_file_gets_a_data_file(b, tmp_path, monkeypatc
     whole = to_proto(module)
     monkeypatch.setattr("quantsat.ir.formats.onnx.writing.MAX_INLINE_BYTES", 5000)
     write(module, tmp_path / "large.onnx")
-    assert external_data_names(tmp_path / "large.onnx") == ["large.onnx.data"]
+    assert list(external_files(tmp_path / "large.onnx")) == ["large.onnx.data"]
     assert_same_results(whole, tmp_path / "large.onnx", [b.feed()])
 
 

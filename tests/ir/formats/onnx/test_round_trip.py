@@ -9,10 +9,9 @@ from quantsat.ir.core import Block, Module, Operation, Region, Value
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.onnx import (
-    add_input,
-    add_output,
     clone,
     constant,
+    extract,
     input_names,
     known_value,
     main_block,
@@ -23,13 +22,12 @@ from quantsat.ir.formats.onnx import (
     serialize,
     to_proto,
 )
-from quantsat.ir.types import parse_type
 from quantsat.ir.verify import verify
 from tests.onnx_models import Builder, assert_same_results, declare, op_types, session
 
 ROUTES = {
     "direct": lambda module: module,
-    "clone": clone,
+    "clone": lambda module: clone(module).module,
     "wrapped": lambda module: Module(
         Block(ops=[Operation("builtin.module", regions=[Region([module.body])])]), module.resources
     ),
@@ -217,28 +215,28 @@ def test_a_long_chain_needs_no_recursion(b, tmp_path):
         x = b.Neg(x)
     b.output(x)
     b.graph.node.reverse()
-    assert len(to_proto(clone(read(b.save(tmp_path)))).graph.node) == 3000
+    assert len(to_proto(clone(read(b.save(tmp_path))).module).graph.node) == 3000
 
 
 def test_an_edited_module_is_written_with_valid_names(b, tmp_path):
     b.output(b.Relu(b.input(2, name="a")))
     original = read(b.save(tmp_path))
-    before, module = serialize(original), clone(original)
+    before, module = serialize(original), clone(original).module
     relu, exit = main_block(module)
     type = relu.result.type
     gain = exit.insert_before(constant(module, np.array([3, -8], ml_dtypes.int4), "a")).result
     value = exit.insert_before(Operation("onnx.Cast", [gain], [Value(type)], {"to": "1"})).result
     branches = [Region([Block(ops=[Operation("onnx.Yield", [v])])]) for v in (value, relu.result)]
-    flag = add_input(module, parse_type("tensor<i1>"), "flag")
+    flag = exit.insert_before(constant(module, np.array(False))).result
     pick = Operation("onnx.If", [flag], [Value(type)], regions=branches, location=relu.location)
     exit.set_operand(0, exit.insert_before(pick).result)
     gelu = exit.insert_before(Operation("onnx.com.microsoft.Gelu", [value], [Value(type)]))
-    names = [add_output(module, v) for v in (pick.result, relu.result, gelu.result)]
-    verify(module)
-    assert names == output_names(module)
-    assert names[0] == output_names(original)[0]
-    feed = {"a": np.array([-1, 2], np.float32), "flag": np.array(True)}
-    results = session(serialize(module)).run(names, feed)
+    *ops, _ = block = main_block(module)
+    inputs = {each: each.type for each in (*block.arguments, flag)}
+    part = extract(module, ops, inputs, [pick.result, relu.result, gelu.result])
+    verify(part)
+    feed = dict(zip(input_names(part), [np.float32([-1, 2]), np.array(True)], strict=True))
+    results = session(serialize(part)).run(output_names(part), feed)
     np.testing.assert_allclose(results, [[3, -8], [0, 2], [3, 0]], atol=0.01)
     assert serialize(original) == before
 

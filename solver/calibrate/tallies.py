@@ -1,9 +1,10 @@
 """Statistics that take in batch after batch, in memory that does not grow with them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.cache import Arrays
 from quantsat.solver.ranges import Range
 
 # A float32's leading bits are a logarithmic bin: these keep 32 bins for each power of two.
@@ -18,7 +19,7 @@ _BITS_FOR_HEADROOM, _HEADROOM = 12, 2.0
 _HEADROOM_OF_ONE_ELEMENT = 30
 
 
-class Extremes:
+class RangeTally:
     """A tensor's least and greatest values, and a histogram of those that come near them."""
 
     def __init__(self) -> None:
@@ -30,14 +31,13 @@ class Extremes:
         if not array.size:
             return
         flat = array.reshape(-1)
-        self._count += int(
-            np.count_nonzero(flat != 0)
-        )  # Zeros, which a ReLU leaves most of, round exactly.
+        # Zeros, such as a ReLU leaves, round exactly and so do not count.
+        self._count += int(np.count_nonzero(flat != 0))
         self._extents = np.maximum(self._extents, [-flat.min(), flat.max()])
         below, above = self._extents * _NARROWEST_CUT
         for tail, cut, is_low in (self._tails[0], below, True), (self._tails[1], above, False):
             if 0 < cut < np.inf:
-                near = flat[flat < np.float32(-cut)] if is_low else flat[flat > np.float32(cut)]
+                near = flat.compress(flat < np.float32(-cut) if is_low else flat > np.float32(cut))
                 tail += np.bincount(np.abs(near).view(np.uint32) >> _BIN_SHIFT, minlength=_BINS)
 
     def range(self, bits: int) -> Range | None:
@@ -63,9 +63,20 @@ def _clipping(tail: Array, cuts: Array) -> Array:
     return np.asarray(np.square(excess) @ tail[bins])
 
 
+@dataclass(frozen=True)
 class Channels:
-    """The extent and power of each channel of a tensor."""
+    """For each channel of a tensor, its least value, its greatest and its mean square."""
 
+    low: Array
+    high: Array
+    power: Array
+
+    @property
+    def extents(self) -> Array:
+        return np.asarray(np.maximum(self.high, -self.low))
+
+
+class ChannelTally:
     def __init__(self, axis: int) -> None:
         self._axis, self._count = axis, 0
         self._low: Array = np.zeros(1)
@@ -80,55 +91,60 @@ class Channels:
         self._count += array.size // array.shape[axis]
         self._low = np.minimum(self._low, array.min(others))
         self._high = np.maximum(self._high, array.max(others))
-        with np.errstate(over="ignore"):
-            self._squares = self._squares + np.square(array, dtype=np.float32).sum(others)
+        self._squares = self._squares + np.square(array, dtype=np.float32).sum(others)
 
-    def arrays(self) -> Arrays:
-        return {"low": self._low, "high": self._high, "power": self._squares / max(self._count, 1)}
+    def channels(self) -> Channels:
+        return Channels(self._low, self._high, self._squares / max(self._count, 1))
 
 
+@dataclass(frozen=True)
 class Moments:
     """The mean and covariance of a layer's input rows.
 
-    A wide layer's inputs are cut into `parts` that are taken to be uncorrelated, to bound memory.
+    A wide layer's inputs are cut into parts that are taken to be uncorrelated, which bounds time
+    and memory. Each group of a convolution is a part too.
     """
 
+    mean: Array
+    """[parts, width]"""
+    covariance: Array
+    """[parts, width, width]"""
+    rows: int
+
+
+class MomentTally:
     def __init__(self, groups: int, field: int, parts: int) -> None:
         self._shape = (groups * parts, field // parts)
         self._pending: list[Array] = []
         self._count = 0
-        self._shift = np.zeros((*self._shape, 1), np.float32)
+        self._shift = np.zeros(self._shape, np.float32)
         self._sums = np.zeros(self._shape)
-        self._products: Array = np.zeros((1, 1, 1), np.float32)
+        self._products = np.zeros((*self._shape, field // parts), np.float32)
 
     def add(self, rows: Array) -> None:
-        self._pending.append(rows.swapaxes(1, 2).reshape(*self._shape, rows.shape[1]))
+        """`rows` is [groups, rows, field]."""
+        self._pending.append(rows.swapaxes(0, 1).reshape(rows.shape[1], *self._shape))
         # A product of few rows would spend its time on memory, not on arithmetic.
-        if 2 * sum(each.shape[2] for each in self._pending) >= self._shape[1]:
+        if 2 * sum(map(len, self._pending)) >= self._shape[1]:
             self._flush()
 
-    def arrays(self) -> Arrays:
+    def moments(self) -> Moments:
         self._flush()
         count = max(self._count, 1)
         offset = (self._sums / count).astype(np.float32)
-        covariance = self._products / np.float32(count) - offset[:, :, None] * offset[:, None, :]
-        return {
-            "mean": offset + self._shift[..., 0],
-            "covariance": covariance,
-            "rows": np.array(self._count),
-        }
+        covariance = offset[:, :, None] * offset[:, None, :] * np.float32(-count)
+        covariance += self._products
+        covariance /= count
+        return Moments(offset + self._shift, covariance, self._count)
 
     def _flush(self) -> None:
-        if not sum(each.size for each in self._pending):
+        if not any(map(len, self._pending)):
             return
-        columns, self._pending = np.concatenate(self._pending, axis=2), []
-        with np.errstate(over="ignore", invalid="ignore"):
-            if not self._count:
-                # Summing around a first guess of the mean keeps float32 from cancelling.
-                self._shift = columns.mean(2, keepdims=True)
-            columns -= self._shift
-            self._count += columns.shape[2]
-            self._sums += columns.sum(2)
-            products = columns @ columns.swapaxes(1, 2)
-            products += self._products
-        self._products = products
+        rows, self._pending = np.concatenate(self._pending), []
+        if not self._count:
+            # Summing around a first guess of the mean keeps float32 from cancelling.
+            self._shift = rows.mean(0)
+        rows -= self._shift
+        self._count += len(rows)
+        self._sums += rows.sum(0)
+        self._products += rows.transpose(1, 2, 0) @ rows.swapaxes(0, 1)

@@ -1,0 +1,69 @@
+"""The factors of a layer's input moments, which compensated rounding works from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# Imported now, because a limit on threads misses any BLAS library that loads after it is set.
+from scipy.linalg import cholesky
+
+from quantsat.ir.tensors import Array
+from quantsat.solver.calibrate.tallies import Moments
+
+_DAMPING = 0.01
+# Correlations that few rows show are partly chance, so they are trusted less.
+_DAMPING_PER_SCARCITY = 0.3
+
+
+@dataclass(frozen=True)
+class Factors:
+    """The moments H as L D Lᵀ, with L unit lower triangular. Each array has parts as axis 0."""
+
+    order: Array
+    """The inputs from weakest to strongest, which is the order of L's rows and columns."""
+    lower: Array
+    """L."""
+    importance: Array
+    """D, in the inputs' own order: what a squared error costs once others make up for it."""
+    power: Array
+    """Each input's mean square: what a squared error costs if none do."""
+    mean: Array
+
+
+def factorize(moments: Moments, *, centred: bool) -> Factors | None:
+    """None if the inputs were never seen to vary, or are not finite.
+
+    Where a bias can absorb the mean error, only the `centred` moments matter.
+    """
+    mean, matrices = moments.mean, moments.covariance
+    if not centred:
+        matrices = matrices + mean[:, :, None] * mean[:, None, :]
+    powers = np.maximum(np.diagonal(matrices, axis1=1, axis2=2), 0)
+    if not (np.isfinite(matrices).all() and powers.any()):
+        return None
+    # Rounding starts from the end, so it takes the strongest inputs while most others can help.
+    order = np.argsort(powers, axis=1, kind="stable")
+    lower = np.empty_like(matrices)
+    for part, matrix, at in zip(lower, matrices, order, strict=True):
+        matrix.take(at, 0).take(at, 1, out=part, mode="clip")
+    diagonal = np.arange(powers.shape[1])
+    lower[:, diagonal, diagonal] += np.take_along_axis(_damping(powers, moments.rows), order, 1)
+    try:
+        for part in lower:
+            # The transpose is in LAPACK's column order, so it needs no copy.
+            part.T[:] = cholesky(part.T, overwrite_a=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        return None
+    roots = lower[:, diagonal, diagonal]
+    lower /= roots[:, None, :]
+    importance = np.empty_like(roots)
+    np.put_along_axis(importance, order, np.square(roots), 1)
+    return Factors(order, lower, importance, powers + np.square(mean) * centred, mean)
+
+
+def _damping(powers: Array, rows: int) -> Array:
+    """What to add to the diagonal, so that rounding does not fit the samples too closely."""
+    share = _DAMPING + _DAMPING_PER_SCARCITY * powers.shape[1] / rows
+    # An input that was all but silent here may not always be, so errors are not heaped on it.
+    floor = (powers + 1e-4 * powers.mean()).mean(1, keepdims=True)
+    return np.asarray(share * (powers + floor))

@@ -1,0 +1,38 @@
+"""The error that a format would leave in a layer's output, without encoding its weights."""
+
+import numpy as np
+
+from quantsat.ir.tensors import Array
+from quantsat.solver.calibrate.factors import Factors
+from quantsat.solver.encode.scales import choose_scales, rounding_error
+from quantsat.solver.encode.weights import importance_of, smoothed
+from quantsat.solver.prepare.weights import Weight
+from quantsat.solver.targets import Format
+
+_SAMPLED_ELEMENTS = 1 << 16
+_FEWEST_SAMPLED_CHANNELS = 32
+
+
+class ErrorEstimator:
+    """Works from an even sample of one weight's channels."""
+
+    def __init__(self, weight: Weight, factors: Factors | None) -> None:
+        self.weight, self.matrix = weight, weight.matrix()
+        self.importance = importance_of(self.matrix, factors)
+        self._power = factors.power.reshape(self.importance.shape) if factors else self.importance
+        channels = self.matrix.shape[1]
+        wanted = max(_SAMPLED_ELEMENTS * channels // self.matrix.size, _FEWEST_SAMPLED_CHANNELS)
+        self._sample = np.ascontiguousarray(self.matrix[:, :: max(channels // wanted, 1)])
+
+    def error(self, format: Format, smoothing: Array | None = None) -> float:
+        # A scale for the whole tensor follows from its largest weight, which a sample may miss.
+        has_one_scale = format.encoding == "integer" and format.granularity == "tensor"
+        rows = self.matrix if has_one_scale else self._sample
+        rows, importance = smoothed(rows, self.importance, smoothing)
+        if format.encoding == "float":
+            errors = np.square(rows - rows.astype(np.float16), dtype=np.float64)
+            error = float((errors.sum(1) * self._power).sum())
+        else:
+            scales = choose_scales(rows, importance, format, self.weight.blocks(format))
+            error = rounding_error(rows, importance, format, scales)
+        return float(error * self.matrix.shape[1] / rows.shape[1])

@@ -1,0 +1,94 @@
+"""A model cut into stages, so that after a change only the stages downstream of it run again."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import count, pairwise
+from typing import Any, NamedTuple
+
+from quantsat.ir.core import Module, Operation, Value
+from quantsat.ir.formats import onnx
+from quantsat.ir.types import TensorType
+from quantsat.solver.measure.part import Part, Tensors, steps_of, values_read
+from quantsat.solver.runtime import Purpose
+
+_MOST_STAGES = 24
+_MOST_KEPT_BYTES = 1 << 28
+# What numpy can carry from one session to the next.
+_PLAIN_ELEMENTS = {"i1", "f16", "f32", "f64"} | {
+    f"{sign}i{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+class _Cut(NamedTuple):
+    position: int
+    """Of the step that starts a stage."""
+    crossing_bytes: int
+
+
+class Stages:
+    def __init__(
+        self,
+        module: Module,
+        fed: Container[Value],
+        variables: Container[Value],
+        sizes: Mapping[Value, int],
+    ) -> None:
+        """`variables` are the fed constants that will change. `sizes` has tensors' bytes."""
+        steps, self._outputs = steps_of(module), onnx.output_values(module)
+        last_reads = {value: at for at, op in enumerate(steps) for value in values_read(op)}
+        last_reads |= dict.fromkeys(self._outputs, len(steps))
+        cuts = _thinned(list(_possible_cuts(steps, last_reads, variables, sizes)))
+        pieces = []
+        for start, end in pairwise([0, *cuts]):
+            computed = (value for op in steps[start:end] for value in op.results)
+            if results := [value for value in computed if last_reads.get(value, 0) >= end]:
+                pieces.append((steps[start:end], results))
+        pieces.append((steps[max(cuts, default=0) :], self._outputs))
+        self._parts = [Part(module, *piece, fed, Purpose.STAGE) for piece in pieces]
+        self._last_readers = {value: part for part in self._parts for value in part.inputs}
+
+    def run(self, given: Mapping[Value, Any]) -> Tensors:
+        """The inputs and fed constants that were given, and the results of every stage."""
+        tensors = dict(given)
+        for part in self._parts:
+            tensors |= part.run(tensors)
+        return tensors
+
+    def rerun(self, before: Tensors, changed: Mapping[Value, Any]) -> list[Any]:
+        """The model's outputs, had some of what `run` was given been different."""
+        fresh = dict(changed)
+        for part in self._parts:
+            if fresh.keys().isdisjoint(part.inputs):
+                continue
+            results = part.run(before | fresh)
+            for value in part.inputs:
+                if self._last_readers[value] is part:
+                    fresh.pop(value, None)
+            fresh |= results
+        return [fresh.get(value, before[value]) for value in self._outputs]
+
+
+def _possible_cuts(
+    steps: Sequence[Operation],
+    last_reads: Mapping[Value, int],
+    variables: Container[Value],
+    sizes: Mapping[Value, int],
+) -> Iterator[_Cut]:
+    """Before each step that reads a variable, if only plain tensors are live there."""
+    live: set[Value] = set()
+    for position, op in enumerate(steps):
+        read = list(values_read(op))
+        if position and any(value in variables for value in read) and all(map(_is_plain, live)):
+            yield _Cut(position, sum(sizes.get(value, 0) for value in live))
+        live -= {value for value in read if last_reads[value] == position}
+        live |= {value for value in op.results if value in last_reads}
+
+
+def _thinned(cuts: Sequence[_Cut]) -> list[int]:
+    """Evenly spaced positions, as many as the memory for the tensors that cross them allows."""
+    choices = (cuts[stride - 1 :: stride] for stride in count(len(cuts) // _MOST_STAGES + 1))
+    fitting = (c for c in choices if sum(cut.crossing_bytes for cut in c) <= _MOST_KEPT_BYTES)
+    return [cut.position for cut in next(fitting)]
+
+
+def _is_plain(value: Value) -> bool:
+    return isinstance(value.type, TensorType) and str(value.type.element) in _PLAIN_ELEMENTS

@@ -1,0 +1,127 @@
+"""A user's samples as feeds for ONNX Runtime."""
+
+import hashlib
+import itertools
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quantsat.ir.errors import InputError
+from quantsat.ir.tensors import Array
+from quantsat.solver.samples.inputs import ModelInput
+
+Feed = dict[str, Array]
+
+
+class _Layout(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
+class Samples:
+    """Feeds that were checked once and wait in a temporary file, ready to be read in any order.
+
+    The copy makes compressed samples quick to reread, and keeps them true to `digest`.
+    """
+
+    def __init__(self, samples: Iterable[Feed], inputs: Sequence[ModelInput]) -> None:
+        self._inputs = inputs
+        self._index: list[tuple[int, tuple[_Layout, ...]]] = []
+        self._lock = threading.Lock()
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        digests: dict[bytes, None] = {}
+        shared: dict[tuple[_Layout, ...], tuple[_Layout, ...]] = {}
+        for feed in _fill_batches(_distinct(samples, digests), inputs):
+            layouts = _layouts(feed)
+            self._index.append((self._file.tell(), shared.setdefault(layouts, layouts)))
+            self._file.writelines(map(_bytes_of, feed.values()))
+        self.digest = hashlib.sha256(b"".join(digests)).hexdigest()
+
+    @property
+    def per_feed(self) -> int:
+        """How many samples a feed holds: more than one if the model's batch size is fixed."""
+        return max((input.batch_size or 1 for input in self._inputs), default=1)
+
+    def __len__(self) -> int:
+        return len(self._index)
+
+    def __getitem__(self, index: int) -> Feed:
+        offset, layouts = self._index[index]
+        arrays = [np.empty(*layout) for layout in layouts]
+        with self._lock:
+            self._file.seek(offset)
+            for array in arrays:
+                self._file.readinto(_bytes_of(array))
+        return {input.name: array for input, array in zip(self._inputs, arrays, strict=True)}
+
+    def batches(self, indices: Iterable[int], size: int) -> Iterator[Feed]:
+        """The feeds at `indices` in order, with up to `size` neighbours joined where they can be.
+
+        A feed whose leading size is not 1 stays alone, since that axis may be time.
+        """
+        free = all(input.has_free_batch for input in self._inputs)
+        for layouts, run in itertools.groupby(indices, lambda index: self._index[index][1]):
+            joinable = free and all(layout.shape[0] == 1 for layout in layouts)
+            while group := [
+                self[index] for index in itertools.islice(run, size if joinable else 1)
+            ]:
+                yield _join(group, group[0]) if len(group) > 1 else group[0]
+
+
+def _distinct(samples: Iterable[Feed], digests: dict[bytes, None]) -> Iterator[Feed]:
+    """Leave out repeats, which could be both fitted to and held out, and so vouch for themselves.
+
+    The digest of each sample that is kept goes into `digests`.
+    """
+    for sample in samples:
+        if (digest := _digest_of(sample)) not in digests:
+            digests[digest] = None
+            yield sample
+
+
+def _digest_of(feed: Feed) -> bytes:
+    digest = hashlib.sha256()
+    for name, array in feed.items():
+        digest.update(repr((name, array.shape, array.dtype.str)).encode())
+        digest.update(_bytes_of(array))
+    return digest.digest()
+
+
+def _fill_batches(samples: Iterable[Feed], inputs: Sequence[ModelInput]) -> Iterator[Feed]:
+    """Join samples to the model's fixed batch size. A short batch repeats its own samples."""
+    for _, alike in itertools.groupby(samples, _layouts):
+        run = iter(alike)
+        for first in run:
+            short = {
+                input.name: input.batch_size
+                for input in inputs
+                if input.batch_size and len(first[input.name]) < input.batch_size
+            }
+            if not short:
+                yield first
+                continue
+            size = max(short.values())
+            if min(short.values()) != size:
+                listed = ", ".join(f"'{name}' takes {rows}" for name, rows in short.items())
+                raise InputError(f"samples lack the leading dimension, which differs: {listed}")
+            group = [first, *itertools.islice(run, size - 1)]
+            group = list(itertools.islice(itertools.cycle(group), size))
+            free = [i.name for i in inputs if i.has_free_batch and len(first[i.name]) == 1]
+            yield first | _join(group, [*short, *free])
+
+
+def _join(feeds: Sequence[Feed], names: Iterable[str]) -> Feed:
+    return {name: np.concatenate([feed[name] for feed in feeds]) for name in names}
+
+
+def _layouts(feed: Feed) -> tuple[_Layout, ...]:
+    return tuple(_Layout(array.shape, array.dtype) for array in feed.values())
+
+
+def _bytes_of(array: Array) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
