@@ -7,26 +7,37 @@ Two expressions over the same dimensions are equal if their text is.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from math import inf
+from typing import Literal, NamedTuple
 
 _HUGE = 1 << 128  # A bound past this is dropped, so that bounds cannot grow without end.
+_NO_SYMBOLS: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True, slots=True)
+class Division(NamedTuple):
+    dividend: Expression
+    operator: Literal["floordiv", "mod"]
+    divisor: int
+
+
+@dataclass(eq=False, slots=True)
 class Atom:
     """A dimension, a symbol, or an operation that does not distribute over a sum."""
 
     text: str
-    low: float = field(compare=False)
-    high: float = field(compare=False)
-    symbols: frozenset[int] = field(compare=False, default=frozenset())
-    division: tuple[Expression, str, int] | None = field(compare=False, default=None)
-    """The dividend, "floordiv" or "mod", and the divisor, if the divisor is a number."""
+    low: float
+    high: float
+    symbols: frozenset[int] = _NO_SYMBOLS
+    division: Division | None = None
+    """What it is made of, if it divides by a number."""
 
-    @property
-    def grouped(self) -> str:
-        return self.text if self.text.isalnum() else f"({self.text})"
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Atom) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
 
 class Expression:
@@ -35,12 +46,20 @@ class Expression:
     __slots__ = ("high", "low", "offset", "symbols", "terms", "text")
 
     def __init__(self, terms: Iterable[tuple[Atom, int]] = (), offset: int = 0) -> None:
-        self.terms = tuple(sorted((term for term in terms if term[1]), key=_largest_first))
-        self.offset = offset
-        self.text = _spell(self.terms, offset)
-        self.symbols = frozenset[int]().union(*[atom.symbols for atom, _ in self.terms])
-        low = offset + sum([n * (atom.low if n > 0 else atom.high) for atom, n in self.terms])
-        high = offset + sum([n * (atom.high if n > 0 else atom.low) for atom, n in self.terms])
+        kept, symbols, text = [term for term in terms if term[1]], _NO_SYMBOLS, ""
+        low: float = offset
+        high: float = offset
+        if len(kept) > 1:
+            kept.sort(key=_largest_first)
+        for atom, factor in kept:
+            low += factor * (atom.low if factor > 0 else atom.high)
+            high += factor * (atom.high if factor > 0 else atom.low)
+            symbols = symbols | atom.symbols if symbols else atom.symbols
+            text += _signed_term(atom, factor)
+        if offset or not kept:
+            text += f" - {-offset}" if offset < 0 else f" + {offset}"
+        self.terms, self.offset, self.symbols = tuple(kept), offset, symbols
+        self.text = text[3:] if text[1] == "+" else "-" + text[3:]
         self.low = low if abs(low) < _HUGE else -inf
         self.high = high if abs(high) < _HUGE else inf
 
@@ -53,20 +72,24 @@ class Expression:
     def __hash__(self) -> int:
         return hash(self.text)
 
-    @property
-    def grouped(self) -> str:
-        return self.text if self.text.isalnum() else f"({self.text})"
+    def plus(self, other: Expression, times: int) -> Expression:
+        """`self + other * times`, with no expression built on the way."""
+        if not other.terms:
+            return self + other.offset * times
+        if not self.terms and not self.offset:
+            return other * times
+        terms = dict(self.terms)
+        for atom, factor in other.terms:
+            terms[atom] = terms.get(atom, 0) + factor * times
+        return Expression(terms.items(), self.offset + other.offset * times)
 
     def __add__(self, other: Expression | int) -> Expression:
         if isinstance(other, int):
             return Expression(self.terms, self.offset + other) if other else self
-        terms = dict(self.terms)
-        for atom, factor in other.terms:
-            terms[atom] = terms.get(atom, 0) + factor
-        return Expression(terms.items(), self.offset + other.offset)
+        return self.plus(other, 1)
 
     def __sub__(self, other: Expression | int) -> Expression:
-        return self + other * -1
+        return self + -other if isinstance(other, int) else self.plus(other, -1)
 
     def __mul__(self, other: Expression | int) -> Expression:
         if isinstance(other, int):
@@ -87,29 +110,31 @@ class Expression:
         if not self.terms:
             return constant(self.offset // divisor)
         low, high = (end if abs(end) == inf else end // divisor for end in (self.low, self.high))
-        return self._division("floordiv", divisor, low, high)
+        return self._division(Division(self, "floordiv", divisor), low, high)
 
     def __mod__(self, divisor: Expression | int) -> Expression:
         if isinstance(divisor, Expression):
             return self._symbolic("mod", divisor) if divisor.terms else self % divisor.offset
         if divisor == 1 or not self.terms:
             return constant(self.offset % divisor)
-        return self._division("mod", divisor, 0, divisor - 1)
+        return self._division(Division(self, "mod", divisor), 0, divisor - 1)
 
-    def _division(self, operator: str, divisor: int, low: float, high: float) -> Expression:
-        text = f"{self.grouped} {operator} {divisor}"
-        return _of(Atom(text, low, high, self.symbols, (self, operator, divisor)))
+    def _division(self, division: Division, low: float, high: float) -> Expression:
+        text = f"{_grouped(self.text)} {division.operator} {division.divisor}"
+        return _of(Atom(text, low, high, self.symbols, division))
 
     def _symbolic(self, operator: str, other: Expression) -> Expression:
         low = 0 if self.low >= 0 and other.low >= 0 else -inf
-        text = f"{self.grouped} {operator} {other.grouped}"
+        text = f"{_grouped(self.text)} {operator} {_grouped(other.text)}"
         return _of(Atom(text, low, inf, self.symbols | other.symbols))
 
 
+@lru_cache(maxsize=1024)
 def constant(number: int) -> Expression:
     return Expression((), number)
 
 
+@lru_cache(maxsize=1024)
 def dimension(position: int, size: float = inf) -> Expression:
     return _of(Atom(f"d{position}", 0, max(size - 1, 0)))
 
@@ -126,15 +151,12 @@ def _largest_first(term: tuple[Atom, int]) -> tuple[int, str]:
     return -abs(term[1]), term[0].text
 
 
-def _spell(terms: tuple[tuple[Atom, int], ...], offset: int) -> str:
-    parts = []
-    for atom, factor in terms:
-        if factor == 1:
-            parts.append(f" + {atom.text}")
-        else:
-            times = "" if factor == -1 else f" * {abs(factor)}"
-            parts.append(f" {'+' if factor > 0 else '-'} {atom.grouped}{times}")
-    if offset or not parts:
-        parts.append(f" {'-' if offset < 0 else '+'} {abs(offset)}")
-    text = "".join(parts)
-    return text[3:] if text[1] == "+" else "-" + text[3:]
+def _signed_term(atom: Atom, factor: int) -> str:
+    if factor == 1:
+        return f" + {atom.text}"
+    times = "" if factor == -1 else f" * {abs(factor)}"
+    return f" {'+' if factor > 0 else '-'} {_grouped(atom.text)}{times}"
+
+
+def _grouped(text: str) -> str:
+    return text if text.isalnum() else f"({text})"

@@ -1,6 +1,7 @@
 """Maps from dimensions to indices, and the sets of points where they apply."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from quantsat.ir.affine.expressions import Expression
@@ -40,7 +41,11 @@ def set_text(rank: int, constraints: Sequence[Constraint]) -> str:
 
 
 def _inputs(rank: int, expressions: Sequence[Expression]) -> str:
-    dimensions = ", ".join([f"d{position}" for position in range(rank)])
     numbers = sorted({number for each in expressions for number in each.symbols})
     symbols = ", ".join([f"s{number}" for number in numbers])
-    return f"({dimensions})[{symbols}]" if symbols else f"({dimensions})"
+    return f"{_dimensions(rank)}[{symbols}]" if symbols else _dimensions(rank)
+
+
+@cache
+def _dimensions(rank: int) -> str:
+    return f"({', '.join(f'd{position}' for position in range(rank))})"

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from math import gcd, inf
 
-from quantsat.ir.affine.expressions import Expression
+from quantsat.ir.affine.expressions import Expression, constant
 
 _LARGEST_DIVISOR = 1 << 62
 
@@ -19,18 +19,20 @@ def divide(dividend: Expression, divisor: int) -> tuple[Expression, Expression]:
             coarse, fine = _split(rest, factor)
             if (steps := _fixed_quotient(fine, factor)) is not None:
                 quotient, remainder = divide(coarse + steps, divisor // factor)
-                return whole + quotient, remainder * factor + fine - steps * factor
+                return whole + quotient, fine.plus(remainder, factor) - steps * factor
     return whole + _quotient(rest, divisor), rest % divisor
 
 
 def recombine(total: Expression) -> Expression:
     """Cancel remainders against their quotients: (x floordiv n) * n + x mod n is x."""
     for atom, _ in total.terms:
-        if atom.division and atom.division[1] == "mod" and (factor := dict(total.terms).get(atom)):
-            dividend, _operator, divisor = atom.division
-            spelled_out = dividend - divide(dividend, divisor)[0] * divisor
-            candidate = total + (spelled_out - Expression([(atom, 1)])) * factor
-            total = min(total, candidate, key=lambda each: len(each.text))
+        division = atom.division
+        if division and division.operator == "mod" and (factor := dict(total.terms).get(atom)):
+            dividend, _, divisor = division
+            spelled_out = dividend.plus(divide(dividend, divisor)[0], -divisor)
+            others = Expression([term for term in total.terms if term[0] != atom], total.offset)
+            candidate = others.plus(spelled_out, factor)
+            total = candidate if len(candidate.text) < len(total.text) else total
     return total
 
 
@@ -39,7 +41,7 @@ def _split(expression: Expression, factor: int) -> tuple[Expression, Expression]
     steps = 0 if expression.offset % factor else expression.offset // factor
     whole = [(atom, n // factor) for atom, n in expression.terms if n % factor == 0]
     if not whole and not steps:
-        return Expression(), expression
+        return constant(0), expression
     rest = [(atom, n) for atom, n in expression.terms if n % factor]
     return Expression(whole, steps), Expression(rest, expression.offset - steps * factor)
 
@@ -54,7 +56,7 @@ def _fixed_quotient(expression: Expression, divisor: int) -> int | None:
 def _quotient(dividend: Expression, divisor: int) -> Expression:
     """Divide, merging with a division just inside: (x floordiv 2) floordiv 3 is x floordiv 6."""
     match dividend.terms:
-        case [(atom, 1)] if atom.division and atom.division[1] == "floordiv":
+        case [(atom, 1)] if atom.division and atom.division.operator == "floordiv":
             inner, _, first = atom.division
             if first * divisor <= _LARGEST_DIVISOR:
                 return divide(inner + dividend.offset * first, first * divisor)[0]

@@ -1,7 +1,7 @@
 """Carries maps backwards through one function, from its outputs to its inputs."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 
 from quantsat.ir.affine import Expression, constant, dimension, map_text
 from quantsat.ir.attributes import as_ints
@@ -11,7 +11,9 @@ from quantsat.ir.dialects.functions import body
 from quantsat.ir.dialects.shapes import ranked_shape
 from quantsat.ir.passes.contract import Skipped
 from quantsat.ir.passes.index_maps.access import Access, Domain
-from quantsat.ir.passes.index_maps.indexing import LARGEST_NUMBER, ONE, ZERO, Indexing
+from quantsat.ir.passes.index_maps.brevity import Brevity
+from quantsat.ir.passes.index_maps.flow import captured, carried_by_loops
+from quantsat.ir.passes.index_maps.indexing import ONE, ZERO, Indexing
 from quantsat.ir.passes.index_maps.report import (
     IndexMapsOptions,
     IndexMapsReport,
@@ -22,10 +24,6 @@ from quantsat.ir.passes.index_maps.report import (
 from quantsat.ir.passes.index_maps.rules import Rule, is_scalar, is_tensor, rule_for
 from quantsat.ir.passes.index_maps.symbols import SymbolTable
 from quantsat.ir.types import MemRefType
-
-MAX_MAP_LENGTH = 20_000
-MAX_SHORT_LENGTH = 1_000
-"""For a condition, and for a map once it has been abbreviated, so that reports stay small."""
 
 _WORKLOAD = "iree.executable.workload"
 _STORE = "iree.store_output"
@@ -40,14 +38,18 @@ class Analysis:
         self.symbols = SymbolTable(name, report.symbols)
         self.indexing = Indexing(self.symbols, options.simplify)
         self.accesses: dict[Value, dict[Hashable, Access]] = {}
-        self.abbreviations: set[int] = set()
+        self.brevity = Brevity(self.symbols)
         self.covered: set[Value] = set()
-        self.past_limit: set[Value] = set()  # Those with too many maps, and all that feeds them.
-        self.everyone = Access((), ())  # All work items, for a map that does not depend on which.
+        """The values whose one map reaches all their elements, and so needs no others."""
+        self.past_limit: set[Value] = set()
+        """The values with too many maps, and all that feeds them."""
+        self.everyone = Access((), ())
+        """All work items, for a map that does not depend on which."""
 
     def run(self) -> None:
         self._start()
         if self.accesses and len(self.blocks) > 1:
+            self._need_branch_conditions()
             self._cover_loops()
         # Backwards, each value is reached after all its users, so one visit is enough.
         steps = []
@@ -85,7 +87,7 @@ class Analysis:
             raise op.error(
                 f"has a workload of {items} items for {value.type}, which differs in size"
             )
-        return Access(domain, self.indexing.reshape(op, _ids(domain)[::-1], domain[::-1], sizes))
+        return self.indexing.reshape(op, Access(domain, _ids(domain)[::-1]), domain[::-1], sizes)
 
     def _workload(self) -> list[int]:
         workload = self.function.read(_WORKLOAD, as_ints)
@@ -93,33 +95,18 @@ class Analysis:
             raise self.function.error(f"needs the sizes [x, y, z] as '{_WORKLOAD}'")
         return workload
 
-    def _cover_loops(self) -> None:
-        """A loop may move the elements of what it carries anywhere, so all of that is needed."""
-        position = {block: index for index, block in enumerate(self.blocks)}
-        sources: dict[Value, list[Value]] = {}
-        carried = []
-        for block in self.blocks:
-            branch = block.last
-            assert branch is not None
+    def _need_branch_conditions(self) -> None:
+        for branch in (block.last for block in self.blocks if block.last):
             if branch.name in BRANCHES:
                 for condition in branch.operands[: first_passed(branch)]:
                     self._need(branch, condition, self.everyone)
-                for target, passed in edges(branch):
-                    for argument, value in zip(target.arguments, passed, strict=True):
-                        sources.setdefault(argument, []).append(value)
-                        if position[target] <= position[block]:
-                            carried.append((branch, argument))
             elif branch.successors and any(is_tensor(each.type) for each in branch.operands):
                 raise branch.error("has no rule for index maps")
-        live, stack = set(self.accesses), list(self.accesses)
-        while stack:
-            value = stack.pop()
-            op = value.producer
-            found = [*op.operands, *_captured(op)] if op else sources.get(value, [])
-            stack += set(found) - live
-            live.update(found)
-        for branch, argument in carried:
-            if argument in live and (is_tensor(argument.type) or is_scalar(argument.type)):
+
+    def _cover_loops(self) -> None:
+        """A loop may move the elements of what it carries anywhere, so all of that is needed."""
+        for branch, argument in carried_by_loops(self.blocks, self.accesses):
+            if is_tensor(argument.type) or is_scalar(argument.type):
                 self._cover(branch, argument)
 
     def _visit(self, op: Operation) -> list[Step]:
@@ -139,7 +126,7 @@ class Analysis:
             return []
         if (rule := rule_for(op)) is None:
             raise op.error("has no rule for index maps")
-        for value in _captured(op):
+        for value in captured(op):
             self._cover(op, value)
         if not self.past_limit.isdisjoint(needed):
             self.past_limit.update(op.operands)
@@ -151,30 +138,13 @@ class Analysis:
 
     def _step(self, op: Operation, rule: Rule, result: Value, access: Access) -> Step:
         reads = list(rule(self.indexing, op, access))
-        if any(each is not access and self._is_overgrown(each) for _, each in reads):
-            short = self.symbols.abbreviate_index(access)
-            self.abbreviations.update(*[part.symbols for part in {*short.index} - {*access.index}])
-            reads = list(rule(self.indexing, op, short))
+        if any(self.brevity.is_overgrown(each, access) for _, each in reads):
+            reads = list(rule(self.indexing, op, self.brevity.abbreviated(access)))
         operands = [
-            OperandRead(value=operand.id, read=self._need(op, operand, each, access).read)
+            OperandRead(operand.id, self._need(op, operand, each, access).read)
             for operand, each in reads
         ]
-        return Step(
-            function=self.name,
-            op=op.name,
-            location=op.place,
-            result=result.id,
-            read=access.read,
-            operands=operands,
-        )
-
-    def _is_overgrown(self, access: Access) -> bool:
-        intact = all(self.abbreviations.isdisjoint(part.symbols) for part in access.index)
-        return len(access.read.map) > (MAX_MAP_LENGTH if intact else MAX_SHORT_LENGTH) or any(
-            abs(number) > LARGEST_NUMBER
-            for part in access.index
-            for number in (part.offset, *[factor for _, factor in part.terms[:1]])
-        )
+        return Step(self.name, op.name, op.place, result.id, access.read, operands)
 
     def _need(
         self, op: Operation, value: Value, access: Access, origin: Access | None = None
@@ -191,8 +161,7 @@ class Analysis:
         return access
 
     def _tidy(self, op: Operation, value: Value, access: Access) -> Access:
-        if len(access.read.condition) > MAX_SHORT_LENGTH:
-            access = self.symbols.abbreviate_condition(access)
+        access = self.brevity.with_short_condition(access)
         if self.options.simplify and ONE in access.domain:
             # An input of size 1 is 0, so a map that has 0 in its place may be the identity.
             shape, ids = ranked_shape(op, value), _ids(access.domain)
@@ -220,17 +189,11 @@ class Analysis:
                 if is_tensor(value.type):
                     self._skip(op.place, f"no output needs an element of %{value.id}")
                 continue
-            accesses = self.accesses[value].values()
-            maps = {access.read.map: access for access in accesses}
-            self.report.values.append(
-                ValueMaps(
-                    function=self.name,
-                    value=value.id,
-                    maps=list(maps),
-                    reads=[access.read for access in accesses],
-                    offsets=self._offsets(op, value, list(accesses)),
-                )
-            )
+            accesses = list(self.accesses[value].values())
+            reads = [access.read for access in accesses]
+            maps = list(dict.fromkeys([read.map for read in reads]))
+            offsets = self._offsets(op, value, accesses)
+            self.report.values.append(ValueMaps(self.name, value.id, maps, reads, offsets))
 
     def _offsets(self, op: Operation, value: Value, accesses: list[Access]) -> list[str]:
         if not isinstance(value.type, MemRefType):
@@ -249,12 +212,3 @@ class Analysis:
 
 def _ids(domain: Domain) -> list[Expression]:
     return [dimension(position, size.high) for position, size in enumerate(domain)]
-
-
-def _captured(op: Operation) -> Iterator[Value]:
-    """The values from outside that the op's regions use."""
-    for nested in op.walk() if op.regions else ():
-        for operand in nested.operands if nested is not op else ():
-            block = operand.owner if isinstance(operand.owner, Block) else operand.owner.block
-            if block and op.block and block.region is op.block.region:
-                yield operand

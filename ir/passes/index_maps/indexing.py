@@ -1,13 +1,12 @@
 """Index arithmetic: row-major order, strided layouts, and the choice to simplify or not."""
 
 import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 
 from quantsat.ir.affine import Constraint, Expression, constant, divide, recombine
 from quantsat.ir.core import Operation, Value
 from quantsat.ir.passes.index_maps.access import Access
+from quantsat.ir.passes.index_maps.layouts import layout_terms
 from quantsat.ir.passes.index_maps.symbols import SymbolTable
 from quantsat.ir.types import MemRefType
 
@@ -17,16 +16,11 @@ Sizes = Sequence[Expression]
 ZERO, ONE = constant(0), constant(1)
 LARGEST_NUMBER = (1 << 63) - 1
 
-_NUMBER = r"-?\d{1,19}"
-_STRIDED = re.compile(rf"strided<\[((?>(?:\?|{_NUMBER}),?)*+)\](?:,offset:(\?|{_NUMBER}))?>")
-_TERM = rf"d\d+(?:\*(?:s\d+|{_NUMBER}))?|s\d+|{_NUMBER}"
-_LINEAR = re.compile(rf"affine_map<[^-]*->\(((?:{_TERM})(?>\+(?:{_TERM}))*+)\)>")
 
-
-@dataclass(frozen=True)
 class Indexing:
-    symbols: SymbolTable
-    simplify: bool
+    def __init__(self, symbols: SymbolTable, simplify: bool) -> None:
+        self.symbols, self.simplify = symbols, simplify
+        self._reshaped: dict[Hashable, Access] = {}
 
     def divide(self, dividend: Expression, divisor: int) -> tuple[Expression, Expression]:
         if self.simplify:
@@ -36,8 +30,30 @@ class Indexing:
     def where(self, access: Access, constraints: list[Constraint]) -> Access:
         return access.where([c for c in constraints if not (self.simplify and c.always_holds)])
 
-    def reshape(self, op: Operation, index: Index, sizes: Sizes, target: Sizes) -> list[Expression]:
-        """The index in a tensor of shape `target` that has the same place in row-major order."""
+    def reshape(self, op: Operation, access: Access, sizes: Sizes, target: Sizes) -> Access:
+        """The element of a tensor of shape `target` that has the same place in row-major order."""
+        # This is the dearest rule by far, and a network's layers repeat the same reshapes.
+        key = access.key, tuple(sizes), tuple(target)
+        if (reshaped := self._reshaped.get(key)) is None:
+            reshaped = self._reshaped[key] = access.at(
+                self._reshape(op, access.index, sizes, target)
+            )
+        return reshaped
+
+    def linear_offset(self, op: Operation, memref: Value, index: Index) -> Expression | None:
+        """Where an element lies in a memref's buffer, or None if the layout is not strided."""
+        assert isinstance(memref.type, MemRefType)
+        if memref.type.layout is None:
+            return self._weighted_sum(index, self._strides(op, self.symbols.sizes(op, memref)))
+        if (terms := layout_terms(memref.type.layout, len(index))) is None:
+            return None
+        weights = [
+            constant(weight) if isinstance(weight, int) else self.symbols.layout(memref, weight)
+            for _, weight in terms
+        ]
+        return self._weighted_sum([ONE if at is None else index[at] for at, _ in terms], weights)
+
+    def _reshape(self, op: Operation, index: Index, sizes: Sizes, target: Sizes) -> Index:
         kept = [axis for axis, size in enumerate(sizes) if size != ONE]
         index, sizes = [index[axis] for axis in kept], [sizes[axis] for axis in kept]
         long = [size for size in target if size != ONE]
@@ -48,21 +64,6 @@ class Indexing:
             index = self._split(flat, long, self._strides(op, long))
         parts = iter(index)
         return [ZERO if size == ONE else next(parts) for size in target]
-
-    def linear_offset(self, op: Operation, memref: Value, index: Index) -> Expression | None:
-        """Where an element lies in a memref's buffer, or None if the layout is not strided."""
-        assert isinstance(memref.type, MemRefType)
-        if memref.type.layout is None:
-            return self._weighted_sum(index, self._strides(op, self.symbols.sizes(op, memref)))
-        if (terms := _layout_terms("".join(memref.type.layout.split()), len(index))) is None:
-            return None
-        weights = [
-            constant(int(weight))
-            if re.fullmatch(_NUMBER, weight)
-            else self.symbols.layout(memref, weight)
-            for _, weight in terms
-        ]
-        return self._weighted_sum([ONE if at is None else index[at] for at, _ in terms], weights)
 
     def _strides(self, op: Operation, sizes: Sizes) -> list[Expression]:
         if math.prod(size.offset or 1 for size in sizes) > LARGEST_NUMBER:
@@ -75,7 +76,7 @@ class Indexing:
     def _weighted_sum(self, index: Index, weights: Sizes) -> Expression:
         total = ZERO
         for part, weight in zip(index, weights, strict=True):
-            total += part * weight
+            total = total + part * weight if weight.terms else total.plus(part, weight.offset)
             total = recombine(total) if self.simplify else total
         return total
 
@@ -88,20 +89,3 @@ class Indexing:
                 quotient, remainder = flat // outer_stride, quotient % size
             index.append(remainder)
         return [quotient, *reversed(index)]
-
-
-def _layout_terms(layout: str, rank: int) -> list[tuple[int | None, str]] | None:
-    """Each dimension (None for the offset) with its weight: a number, or a symbol's description."""
-    terms: list[tuple[int | None, str]] = []
-    if strided := _STRIDED.fullmatch(layout):
-        for axis, stride in enumerate(filter(None, strided[1].split(","))):
-            terms.append((axis, stride.replace("?", f"the stride of dimension {axis}")))
-        offset = (strided[2] or "0").replace("?", "the offset")
-        return [*terms, (None, offset)] if len(terms) == rank else None
-    if not (linear := _LINEAR.fullmatch(layout)):
-        return None
-    for term in linear[1].split("+"):
-        first, _, weight = term.partition("*")
-        at, weight = (int(first[1:20]), weight or "1") if first[0] == "d" else (None, first)
-        terms.append((at, weight.replace("s", "the layout symbol ")))
-    return terms if all(at is None or at < rank for at, _ in terms) else None

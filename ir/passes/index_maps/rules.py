@@ -90,7 +90,7 @@ def _broadcast(_: Indexing, op: Operation, access: Access) -> Reads:
 def _reshape(indexing: Indexing, op: Operation, access: Access) -> Reads:
     (operand,), symbols = op.operands, indexing.symbols
     sizes, target = symbols.sizes(op, op.result), symbols.sizes(op, operand)
-    yield operand, access.at(indexing.reshape(op, access.index, sizes, target))
+    yield operand, indexing.reshape(op, access, sizes, target)
 
 
 @_maps("stablehlo.transpose")

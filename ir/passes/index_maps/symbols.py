@@ -22,7 +22,10 @@ class SymbolTable:
         return self._define("size", f"the size of dimension {axis} of %{value.id}", value=value.id)
 
     def sizes(self, op: Operation, value: Value) -> tuple[Expression, ...]:
-        return tuple([self.size(op, value, axis) for axis in range(len(ranked_shape(op, value)))])
+        shape = enumerate(ranked_shape(op, value))
+        return tuple(
+            [self.size(op, value, axis) if n is None else constant(n) for axis, n in shape]
+        )
 
     def layout(self, value: Value, part: str) -> Expression:
         """A stride or offset that is known only at run time."""
@@ -72,13 +75,5 @@ class SymbolTable:
         key = (description, low, high, *fields.values())
         if key not in self._made:
             made = self._made[key] = symbol(len(self._definitions), low, high)
-            self._definitions.append(
-                Symbol(
-                    function=self._function,
-                    name=made.text,
-                    kind=kind,
-                    description=description,
-                    **fields,
-                )
-            )
+            self._definitions.append(Symbol(self._function, made.text, kind, description, **fields))
         return self._made[key]

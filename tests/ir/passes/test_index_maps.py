@@ -9,7 +9,7 @@ import pytest
 
 from quantsat.ir.errors import InputError
 from quantsat.ir.interpreter import run
-from quantsat.ir.passes.index_maps import PASS, analysis
+from quantsat.ir.passes.index_maps import PASS, brevity
 from tests.ir.shorthand import apply, build
 from tests.ir.tensor_programs import Program, array, random_shape, tensor
 
@@ -118,8 +118,10 @@ def test_maps_agree_with_numpy_at_every_element(simplify):
 
 @both_ways
 def test_abbreviated_maps_and_conditions_agree_with_numpy_too(simplify, monkeypatch):
-    monkeypatch.setattr(analysis, "MAX_MAP_LENGTH", 40)
-    monkeypatch.setattr(analysis, "MAX_SHORT_LENGTH", 30)
+    monkeypatch.setattr(brevity, "MAX_MAP_LENGTH", 40)
+    monkeypatch.setattr(brevity, "MAX_CONDITION_LENGTH", 30)
+    monkeypatch.setattr(brevity, "SHORT_MAP_LENGTH", 30)
+    monkeypatch.setattr(brevity, "ALLOWANCE", 60)
     reports = [assert_exact(traced_program(seed), simplify=simplify) for seed in range(60)]
     assert {"expression", "condition"} <= {s.kind for report in reports for s in report.symbols}
 
@@ -298,6 +300,20 @@ def test_thirty_shuffles_stay_bounded_and_right(simplify):
     assert 10_000 < max(len(text) for each in report.values for text in each.maps) <= 20_000
     for point in np.ndindex(value.shape):
         assert reached(report, "0", point) == {divmod(value[point], 15)}
+
+
+def test_a_map_that_grows_at_every_op_leaves_the_report_linear():
+    pad = "edge_padding_low = [0], edge_padding_high = [0], interior_padding = [1]"
+    part = "start_indices = [1], limit_indices = [9], strides = [1]"
+
+    def report_length(count):
+        lines = ["func @f(%x0: tensor<8xf32>, %zero: tensor<f32>) -> tensor<8xf32>"]
+        for n in range(count):
+            lines.append(f"%p{n} = stablehlo.pad %x{n} %zero {{{pad}}} : tensor<15xf32>")
+            lines.append(f"%x{n + 1} = stablehlo.slice %p{n} {{{part}}} : tensor<8xf32>")
+        return len(analyze("\n  ".join([*lines, f"func.return %x{count}"])).dump)
+
+    assert report_length(5000) < 13 * report_length(500)
 
 
 @both_ways
