@@ -48,6 +48,7 @@ def set_environment(scratch: Path) -> None:
     for name in [name for name in os.environ if name.startswith("QUANTSAT_")]:
         del os.environ[name]
     os.environ["QUANTSAT_HOME"] = str(scratch / "home")
+    os.environ["QUANTSAT_REQUEST_MEMORY"] = "16GiB"  # A peak is to be reported, not refused.
     # Every command, the peers too, starts from compiled modules as it does once installed.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

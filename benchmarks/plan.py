@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,13 +35,11 @@ class Plan:
     def shapes_of(self, task: Task) -> list[str]:
         return [shape for shape in self.shapes if shape in task.inputs]
 
-    def sizes_of(self, task: Task, shape: str) -> Sequence[int]:
-        return self.sizes or task.sizes_by_shape.get(shape, task.sizes)
+    def sizes_of(self, task: Task) -> Sequence[int]:
+        return self.sizes or task.sizes
 
-    def inputs_of(self, task: Task) -> list[tuple[str, int]]:
-        return [
-            (shape, ops) for shape in self.shapes_of(task) for ops in self.sizes_of(task, shape)
-        ]
+    def inputs_of(self, task: Task) -> Iterator[tuple[str, int]]:
+        return product(self.shapes_of(task), self.sizes_of(task))
 
     def folder(self, option: str) -> Path:
         folder: Path | None = getattr(self, option)

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -34,8 +34,6 @@ class Task:
     reads: str = "mlir"
     writes: str = "mlir"
     sizes: Sequence[int] = (100, 10_000, 100_000)
-    sizes_by_shape: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """For the shapes on which `sizes` would take many minutes."""
     interfaces: Sequence[str] = INTERFACES
 
 
@@ -63,7 +61,7 @@ TASKS = {
         Task("print", _HAL | _compiled("stream"), reads="json"),
         Task("read-onnx", _MODELS, "onnx", "json", interfaces=("cli", "python")),
         Task("write-onnx", _MODELS, "json", "onnx", interfaces=("cli", "python")),
-        Task("assign", _TABLES, "json", "json", sizes_by_shape={"shared": (100, 3000)}),
+        Task("assign", _TABLES, "json", "json"),
         Task("quantize", _MODELS, "onnx", "onnx", sizes=(100, 1000)),
     )
 }

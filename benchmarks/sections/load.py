@@ -32,7 +32,7 @@ def load(plan: Plan) -> None:
     task = TASKS["quantize"]
     with (
         plan.case(TASKS["hal-canonicalize"], "wide", 100) as small,
-        plan.case(task, "constants", max(plan.sizes_of(task, "constants"))) as job,
+        plan.case(task, "constants", max(plan.sizes_of(task))) as job,
         running_service() as service,
         ThreadPoolExecutor(1) as thread,
     ):

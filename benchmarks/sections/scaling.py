@@ -16,8 +16,8 @@ def scaling(plan: Plan) -> None:
     """
     header("Task", "Shape", "Ops", "Time", "Growth", "Memory", "Growth")
     for task in plan.chosen_tasks():
+        ops = max(plan.sizes_of(task))
         for shape in plan.shapes_of(task):
-            ops = max(plan.sizes_of(task, shape))
             with plan.case(task, shape, ops // 10) as tenth, plan.case(task, shape, ops) as whole:
                 small, large = medians([tenth.work, whole.work], plan.repeats, ENOUGH_SECONDS)
             row(
