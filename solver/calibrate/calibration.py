@@ -70,8 +70,10 @@ class Calibration:
         """What compensated rounding needs, if the samples showed it."""
         if weight.layer is None or _entry(weight.layer) not in self._statistics.factor_entries:
             return None
-        while (factors := self._cache.find(_entry(weight.layer), Factors)) is None:
+        if (factors := self._cache.find(_entry(weight.layer), Factors)) is None:
             self._observe()  # The cache was cleaned up while in use.
+            factors = self._cache.find(_entry(weight.layer), Factors)
+        assert factors is not None
         return factors
 
     def _observe(self) -> _Statistics:

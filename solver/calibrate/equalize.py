@@ -79,7 +79,7 @@ def _groups(model: FloatModel) -> Iterator[_Group]:
 
     def convolution(op: Operation | None) -> Weight | None:
         weight = model.constants.weights.get(op.operands[1]) if op and op.name == CONV else None
-        is_own = weight and weight.layer and not weight.is_shared
+        is_own = weight and weight.layer and not weight.value.is_shared
         return weight if op and is_own and op.block is block else None
 
     def passes_on(op: Operation | None) -> bool:

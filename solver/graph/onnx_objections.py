@@ -82,6 +82,6 @@ class OnnxObjections:
             return "weights in blocks go with inputs in blocks"
         if format.granularity == "block" and format.bits not in _BLOCK_KERNEL_BITS:
             return "weights in blocks have 4 or 8 bits"
-        if input and input.smoothed and weight.is_shared:
+        if input and input.smoothed and weight.value.is_shared:
             return "shared weights cannot be smoothed for one user"
         return None

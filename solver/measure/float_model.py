@@ -15,7 +15,6 @@ from quantsat.solver.cache import Cache
 from quantsat.solver.measure.part import Part, Tensors, steps_of
 from quantsat.solver.measure.reference import Reference
 from quantsat.solver.prepare.layers import CONV
-from quantsat.solver.prepare.source import release_pages
 from quantsat.solver.prepare.weights import Constants
 from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.workers import streamed
@@ -64,7 +63,7 @@ class FloatModel:
     def _aligned(self, arrays: Mapping[Value, Array]) -> dict[Value, Array]:
         """Weights may lie at any offset in their file."""
         aligned = {value: np.require(array, None, ["C", "A"]) for value, array in arrays.items()}
-        release_pages(self.module)
+        onnx.release_pages(self.module)
         return aligned
 
     def watch(

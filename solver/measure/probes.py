@@ -1,7 +1,7 @@
 """Measuring how much of one tensor's rounding error reaches the outputs."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
@@ -60,8 +60,8 @@ class Probes:
     def replacing(self, constants: Mapping[Value, Array]) -> float:
         return self._noise({self._copies[value]: array for value, array in constants.items()})
 
-    def rounding(self, value: Value) -> float:
-        return self._noise({self._switches[value]: ON})
+    def rounding(self, values: Iterable[Value]) -> float:
+        return self._noise({self._switches[value]: ON for value in values})
 
     def _noise(self, changed: Mapping[Value, Array]) -> float:
         """The noise of all outputs together, which is at least that of the worst."""

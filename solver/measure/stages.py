@@ -1,5 +1,6 @@
 """A model cut into stages, so that after a change only the stages downstream of it run again."""
 
+from collections import ChainMap
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count, pairwise
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ class Stages:
         for part in self._parts:
             if fresh.keys().isdisjoint(part.inputs):
                 continue
-            results = part.run(before | fresh)
+            results = part.run(ChainMap(fresh, before))
             for value in part.inputs:
                 if self._last_readers[value] is part:
                     fresh.pop(value, None)

@@ -45,7 +45,7 @@ def _make_plain(gemm: Operation, module: Module) -> None:
     alpha, beta = (gemm.read(name, as_float, 1.0) for name in ("alpha", "beta"))
     for index in _WEIGHT, 0:
         weight = _floats(gemm.operands[index], module)
-        if alpha == 1 or weight is None or not _is_unshared(gemm.operands[index]):
+        if alpha == 1 or weight is None or gemm.operands[index].is_shared:
             continue
         if (scaled := _times(weight, np.array(alpha))) is not None:
             _store(gemm, index, scaled, module)
@@ -55,7 +55,7 @@ def _make_plain(gemm: Operation, module: Module) -> None:
         vector = None
         if weight is not None and weight.ndim == 2:
             vector = _per_channel(bias, 2, _channels(gemm, weight))
-        if vector is not None or _is_unshared(gemm.operands[_BIAS]):
+        if vector is not None or not gemm.operands[_BIAS].is_shared:
             plain = _times(bias if vector is None else vector, np.array(beta))
             if plain is not None and (beta != 1 or plain.shape != bias.shape):
                 _store(gemm, _BIAS, plain, module)
@@ -71,7 +71,7 @@ def _absorb_user(layer: Operation, module: Module) -> bool:
     weight = _floats(layer.operands[_WEIGHT], module)
     if (
         weight is None
-        or not _is_unshared(layer.result)
+        or len(layer.result.uses()) != 1
         or layer.attributes.keys() & {"alpha", "beta"}
     ):
         return False
@@ -88,7 +88,7 @@ def _absorb_user(layer: Operation, module: Module) -> bool:
     if not np.isfinite(bias).all():
         return False
     if (affine.scale != 1).any():
-        if not _is_unshared(layer.operands[_WEIGHT]):
+        if layer.operands[_WEIGHT].is_shared:
             return False
         if (scaled := _scale_channels(layer, weight, affine.scale)) is None:
             return False
@@ -183,13 +183,9 @@ def _floats(value: Value | None, module: Module) -> Array | None:
     return array if array is not None and array.dtype.kind == "f" else None
 
 
-def _is_unshared(value: Value) -> bool:
-    return sum(value.users.values()) == 1
-
-
 def _store(op: Operation, index: int, array: Array, module: Module) -> None:
     """Make the array an operand, under the name of the one that it replaces if that is free."""
     old = operand(op, index)
-    name = old.id if old and _is_unshared(old) else ""
+    name = old.id if old and not old.is_shared else ""
     new = op.insert_before(constant(module, array, name)).result
     op.set_operands([*op.operands[:index], new, *op.operands[index + 1 :]])

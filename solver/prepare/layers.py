@@ -124,6 +124,6 @@ def _own_bias(op: Operation, channels: int) -> Value | None:
         add, position = uses[0]
         bias = add.operands[1 - position]
     is_plain = op.read("alpha", as_float, 1.0) == op.read("beta", as_float, 1.0) == 1
-    if bias and is_plain and constant_shape(bias) == (channels,) and len(bias.uses()) == 1:
+    if bias and is_plain and constant_shape(bias) == (channels,) and not bias.is_shared:
         return bias
     return None

@@ -43,10 +43,6 @@ class Weight:
         return 1 if self.axis is None else int(self.array.shape[self.axis])
 
     @property
-    def is_shared(self) -> bool:
-        return sum(self.value.users.values()) > 1
-
-    @property
     def has_one_layer(self) -> bool:
         """Whether it can be rounded to suit its layer: any other user only looks rows up in it."""
         return (
@@ -83,7 +79,7 @@ class Weight:
         if format.encoding == "float":
             return fits_float16(self.array)
         if format.block_size:
-            has_axis = self.layer is not None and not self.is_shared
+            has_axis = self.layer is not None and not self.value.is_shared
             return has_axis and self.array.shape[self.block_axis] % format.block_size == 0
         return True
 

@@ -11,11 +11,11 @@ from quantsat.solver.calibrate.ranges import is_calibrated
 from quantsat.solver.encode.types import type_from_range
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
+from quantsat.solver.measure.grouping import noise_of_each
 from quantsat.solver.measure.probes import Probes
 from quantsat.solver.measure.switches import Rounding
-from quantsat.solver.progress import Progress, reporting
+from quantsat.solver.progress import Progress
 from quantsat.solver.targets import FLOAT, Format
-from quantsat.solver.workers import in_parallel
 
 
 def activation_noise(
@@ -30,9 +30,8 @@ def activation_noise(
     }
     if not roundings:
         return {}
-    probed = in_parallel(Probes(model, indices, roundings).rounding, roundings)
-    reported = reporting(probed, len(roundings), progress, "price", 0.65, 0.85)
-    noises = dict(zip(roundings, reported, strict=True))
+    probes = Probes(model, indices, roundings)
+    noises = noise_of_each(list(roundings), probes.rounding, progress, (0.65, 0.85))
     return {
         value.id: noises[stand_in] / roundings[stand_in].type.scales[0] ** 2
         for value, stand_in in stand_ins.items()

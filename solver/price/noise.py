@@ -12,16 +12,17 @@ from quantsat.solver.encode.types import grid_of
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.probes import Probes
-from quantsat.solver.prepare.weights import Constants
+from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.price.activation_noise import activation_noise
 from quantsat.solver.price.weight_noise import (
     Smoothing,
     WeightNoise,
     choose_smoothing,
+    probe_weights,
     vector_noise,
     weight_noise,
 )
-from quantsat.solver.progress import Progress, reporting
+from quantsat.solver.progress import Progress
 from quantsat.solver.targets import Format
 from quantsat.solver.workers import in_parallel
 
@@ -88,15 +89,20 @@ class MeasuredNoise:
         return self._weights[value.id].by_format[name]
 
     def _measure_constants(self) -> _ConstantNoise:
-        calibrated, weights = self._calibrated, self._constants.weights
-        probes = Probes(calibrated.model, calibrated.probed, {}) if calibrated else None
+        weights, target = list(self._constants.weights.values()), self._graph.target
+        probed, vector = self._probe_constants(weights)
         noises = in_parallel(
-            lambda weight: weight_noise(weight, self._graph.target, self._encoder, probes),
-            weights.values(),
+            lambda w: weight_noise(w, probed.get(w), target, self._encoder), weights
         )
-        reported = reporting(noises, len(weights), self._progress, "price", 0.4, 0.65)
-        by_id = {value.id: noise for value, noise in zip(weights, reported, strict=True)}
-        return _ConstantNoise(by_id, vector_noise(self._constants.vectors, probes))
+        by_id = {weight.value.id: noise for weight, noise in zip(weights, noises, strict=True)}
+        return _ConstantNoise(by_id, vector)
+
+    def _probe_constants(self, weights: Sequence[Weight]) -> tuple[dict[Weight, float], float]:
+        if (calibrated := self._calibrated) is None:
+            return {}, 0.0
+        probes = Probes(calibrated.model, calibrated.probed, {})
+        probed = probe_weights(weights, self._encoder, probes, self._progress)
+        return probed, vector_noise(self._constants.vectors, probes)
 
     def _choose_smoothings(self) -> dict[str, Smoothing]:
         inputs = _smoothed_inputs(self._graph)

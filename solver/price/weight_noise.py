@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from quantsat.ir.core import Value
+from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.smoothing import input_error, smoothings
 from quantsat.solver.calibrate.tallies import Channels
@@ -17,8 +18,10 @@ from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.estimate import ErrorEstimator
 from quantsat.solver.encode.weights import decode
 from quantsat.solver.graph.onnx_objections import can_store
+from quantsat.solver.measure.grouping import noise_of_each
 from quantsat.solver.measure.probes import Probes
 from quantsat.solver.prepare.weights import Weight
+from quantsat.solver.progress import Progress
 from quantsat.solver.targets import Format, Target
 
 _PROBED = Format(bits=8, limit=127, weights=True, granularity="channel")
@@ -45,15 +48,29 @@ class Smoothing:
     """With these divisors, by the id of each weight that reads the input, and then by format."""
 
 
+def probe_weights(
+    weights: Sequence[Weight], encoder: Encoder, probes: Probes, progress: Progress
+) -> dict[Weight, float]:
+    """The noise that each weight causes in the format that is measured."""
+
+    def probe(group: Sequence[Weight]) -> float:
+        replaced: dict[Value, Array] = {}
+        for weight in group:
+            encoded = encoder.encode(weight, _PROBED)
+            replaced[weight.value] = decode(weight, encoded)
+            replaced |= encoder.corrected_bias(weight, encoded)
+        return probes.replacing(replaced)
+
+    # Only a probe of its own can show that no sample takes a weight's branch.
+    block = onnx.main_block(encoder.module)
+    in_branches = {w for w in weights if all(user.block is not block for user in w.value.users)}
+    return noise_of_each(weights, probe, progress, (0.4, 0.65), apart=in_branches)
+
+
 def weight_noise(
-    weight: Weight, target: Target, encoder: Encoder, probes: Probes | None
+    weight: Weight, noise: float | None, target: Target, encoder: Encoder
 ) -> WeightNoise:
-    noise = 0.0
-    if probes:
-        encoded = encoder.encode(weight, _PROBED)
-        noise = probes.replacing(
-            {weight.value: decode(weight, encoded), **encoder.corrected_bias(weight, encoded)}
-        )
+    """`noise` is from `probe_weights`, if there were samples to probe with."""
     estimator = ErrorEstimator(weight, encoder.factors(weight))
     powers = np.einsum("gck,gck->gk", estimator.matrix, estimator.matrix, dtype=np.float64)
     if (error := estimator.error(_PROBED)) and noise:
@@ -62,14 +79,14 @@ def weight_noise(
         # Never reached by a sample, or not measured: take its relative error to be the output's.
         signal = float((powers * estimator.importance).sum())
         gain = 1 / signal if signal else 0.0
-    is_unreached = bool(probes and error and not noise)
+    is_unreached = error > 0 and noise == 0
     return WeightNoise(_by_format(estimator, gain, target), gain, is_unreached, powers.ravel())
 
 
-def vector_noise(vectors: Mapping[Value, Array], probes: Probes | None) -> float:
+def vector_noise(vectors: Mapping[Value, Array], probes: Probes) -> float:
     """The noise of a vector in float16. That is so nearly exact that one mean serves them all."""
     halved = {value: each.astype(np.float16).astype(each.dtype) for value, each in vectors.items()}
-    return probes.replacing(halved) / len(halved) if probes and halved else 0.0
+    return probes.replacing(halved) / len(halved) if halved else 0.0
 
 
 def choose_smoothing(

@@ -10,7 +10,7 @@ from quantsat.ir.formats import onnx
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.cache import digest_of
 from quantsat.solver.graph.kernels import reads_weights_only
-from quantsat.solver.prepare.source import Source, release_pages
+from quantsat.solver.prepare.source import Source
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.profile.file import SavedProfile
 from quantsat.solver.runtime import Purpose, RunError, Session, UnknownOpError, time_ratio
@@ -49,7 +49,7 @@ class Verifier:
 
     def _measure(self, plan: Plan, path: Path) -> Candidate:
         onnx.write(self._analysis.exporter.export(plan.picks), path)
-        release_pages(self._analysis.module)
+        onnx.release_pages(self._analysis.module)
         costs = plan.costs._replace(
             bytes=sum(file.stat().st_size for file in path.parent.iterdir())
         )

@@ -17,7 +17,7 @@ from quantsat.ir.formats.onnx.model import (
     output_names,
     output_values,
 )
-from quantsat.ir.formats.onnx.reading import external_files, model_files, read
+from quantsat.ir.formats.onnx.reading import external_files, model_files, read, release_pages
 from quantsat.ir.formats.onnx.types import data_type
 from quantsat.ir.formats.onnx.writing import serialize, to_proto, write
 
@@ -39,6 +39,7 @@ __all__ = [
     "output_names",
     "output_values",
     "read",
+    "release_pages",
     "serialize",
     "to_proto",
     "write",

@@ -1,10 +1,12 @@
 """Reading a model file and the data files that it may name."""
 
 import mmap
+import sys
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
@@ -53,6 +55,21 @@ def external_files(path: Path, external_data: Mapping[str, Path] | None = None) 
 def model_files(path: Path, external_data: Mapping[str, Path] | None = None) -> list[Path]:
     """The model file, then each of its data files once."""
     return list(dict.fromkeys([path, *external_files(path, external_data).values()]))
+
+
+def release_pages(module: Module) -> None:
+    """Give back the memory of weights that are mapped from files. They are read again if needed."""
+    owners = (_owner(resource.data) for resource in module.resources.values())
+    if sys.platform != "win32":
+        for mapping in {owner for owner in owners if isinstance(owner, mmap.mmap)}:
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def _owner(view: object) -> object:
+    """What holds the bytes behind a chain of arrays and memoryviews."""
+    while isinstance(view, np.ndarray | memoryview):
+        view = view.obj if isinstance(view, memoryview) else view.base
+    return view
 
 
 def _content(path: Path) -> memoryview:
