@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from quantsat.solver import runtime
 from quantsat.solver.analysis import analyse
-from quantsat.solver.cache import digest_of
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.explain import report_on
 from quantsat.solver.graph.export import describe
@@ -20,8 +19,8 @@ from quantsat.solver.measure.fidelity import BROKEN
 from quantsat.solver.options import QuantizeOptions, TradeoffOptions
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.price.costs import Pricer
-from quantsat.solver.profile import measure_profile
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
+from quantsat.solver.profile.measure import own_profile
 from quantsat.solver.progress import Progress
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 from quantsat.solver.solve.curve import tradeoff
@@ -90,6 +89,8 @@ def _numerics() -> Iterator[None]:
 
 
 class _Job:
+    """One model's analysis, and the searches on it for one set of options."""
+
     def __init__(
         self,
         source: Source,
@@ -101,9 +102,13 @@ class _Job:
         self._options, self._progress = options, progress
         self._target = load_target(options.target or DEFAULT_TARGET)
         self._is_timed = options.min_speedup is not None and is_timed_here(self._target)
-        named = SavedProfile(Path(options.profile), self._target) if options.profile else None
+        # A named profile is read first, so that a faulty one is refused before the long steps.
+        self._profile = (
+            SavedProfile(Path(options.profile), self._target) if options.profile else None
+        )
         self._analysis = analyse(source, samples, self._target, options, cache, progress)
-        self._profile = named or (self._own_profile(cache) if self._is_timed else None)
+        if self._is_timed and not self._profile:
+            self._profile = own_profile(self._target, cache, lambda step, _: progress(step, 0.85))
         self._goal = self._goal_with_defaults()
         self._planner = self._new_planner()
         self._notes = self._analysis.patterns.notes
@@ -137,6 +142,7 @@ class _Job:
         rounds = count()
 
         def verify(plan: Plan) -> Candidate:
+            # The number of rounds is not known, so each covers a share of what is left.
             self._progress("verify", 1 - 0.15 * 0.6 ** next(rounds))
             return verifier.verify(plan)
 
@@ -166,13 +172,6 @@ class _Job:
         table = self._profile.latency if self._profile else self._target.latency
         pricer = Pricer(analysis.module, analysis.graph, analysis.evidence, table)
         return Planner(analysis.module, pricer, analysis.patterns, self._options.work_limit)
-
-    def _own_profile(self, cache: Path) -> SavedProfile:
-        """This machine's profile, which is measured the first time that a speed budget needs it."""
-        name = digest_of(self._target.model_dump_json(), runtime.VERSION)[:16]
-        if not (path := cache / f"profile-{name}.json").exists():
-            measure_profile(self._target, path, lambda step, _: self._progress(step, 0.85))
-        return SavedProfile(path, self._target)
 
     def _goal_with_defaults(self) -> Goal:
         """The user's budgets, and the ones that hold unless the user trades them away."""

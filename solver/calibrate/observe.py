@@ -11,7 +11,7 @@ import numpy as np
 from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.tallies import ChannelTally, MomentTally, RangeTally
-from quantsat.solver.measure.fidelity import unpadded
+from quantsat.solver.measure.fidelity import real_positions
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.part import Tensors
 from quantsat.solver.prepare.layers import CONV, Layer
@@ -61,8 +61,8 @@ def sampled_rows(layer: Layer, tally: MomentTally, feed_count: int) -> Observer:
 
     def add(array: Array, feed: Feed) -> None:
         joined = min((len(input) if input.ndim else 1 for input in feed.values()), default=1)
-        real = None if layer.op.name == CONV else unpadded(array, feed)
+        real = None if layer.op.name == CONV else real_positions(array, feed)
         count = math.ceil(wanted * min(joined, feed_count) / feed_count)
-        tally.add(layer.rows(array if real is None else real, count, random))
+        tally.add(layer.rows(array if real is None else array[real], count, random))
 
     return Observer(layer.input, add)

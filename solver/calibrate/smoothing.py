@@ -25,8 +25,12 @@ def smoothings(input_extents: Array, column_extents: Array) -> Iterator[Array]:
     tried = [inputs**strength / columns ** (1 - strength) for strength in _STRENGTHS]
     tried += [np.maximum(inputs, np.quantile(inputs, share)) ** 0.75 for share in _CEILINGS]
     for divisors in [np.ones_like(inputs), *tried]:
-        # The model multiplies by the reciprocal, so that is what must be exact in bfloat16.
-        yield 1 / (np.median(divisors) / divisors).astype(ml_dtypes.bfloat16).astype(np.float32)
+        yield 1 / reciprocals(divisors / np.median(divisors))
+
+
+def reciprocals(divisors: Array) -> Array:
+    """What the model multiplies by. It stores them as bfloat16, so they are exact in that."""
+    return (1 / divisors).astype(ml_dtypes.bfloat16).astype(np.float32)
 
 
 def input_error(

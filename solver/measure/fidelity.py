@@ -12,9 +12,10 @@ from quantsat.solver.samples.feeds import Feed
 BROKEN = 1e6
 """The noise of a model that gives NaN where the float model does not."""
 
-# A fidelity budget must hold on other samples. Chance moves the mean by its standard error. And
-# where a few samples carry most of the noise, as those near a classifier's decision boundary do,
-# a mix with more of them multiplies it: up to tenfold between training and unseen sentences.
+# A fidelity budget must hold on unseen samples, so the measured noise gets a margin. Part of it is
+# for chance, in standard errors of the mean. The rest is for a different mix of samples: if a few
+# carry most of the noise, as those near a classifier's decision boundary do, a mix with more of
+# them can have ten times as much.
 _STANDARD_ERRORS = 2.0
 _MARGIN_PER_SQUARED_VARIANCE = 0.15
 _LEAST_MARGIN, _MOST_MARGIN = 0.15, 9.0
@@ -22,12 +23,14 @@ _LEAST_MARGIN, _MOST_MARGIN = 0.15, 9.0
 ByOutput = dict[str, Array]
 
 
-def unpadded(array: Array, feed: Feed) -> Array | None:
-    """The rows of a [batch, position, feature] array that `attention_mask` marks as real."""
+def real_positions(array: Array, feed: Feed) -> Array | None:
+    """Which rows of a [batch, position, feature] array are no padding, if `attention_mask` says."""
     mask = feed.get("attention_mask")
-    if mask is not None and array.ndim == 3 and array.shape[:2] == mask.shape and mask.any():
-        return np.asarray(array[mask != 0])
-    return None
+    if mask is None or array.ndim != 3 or array.shape[:2] != mask.shape:
+        return None
+    # A mask that is added to the scores has the opposite sense: 0 is real, and padding far below.
+    real: Array = mask == 0 if (mask < 0).any() else mask != 0
+    return real if real.any() else None
 
 
 def comparable(names: Sequence[str], outputs: Sequence[Any]) -> ByOutput:
@@ -46,10 +49,9 @@ def signal_powers(batches: Iterable[tuple[Feed, ByOutput]]) -> dict[str, float]:
     spreads: dict[str, _Spread] = {}
     for feed, outputs in batches:
         for name, array in outputs.items():
-            rows = unpadded(array, feed)
-            spreads.setdefault(name, _Spread()).add(
-                _by_sample(array, feed) if rows is None else rows
-            )
+            real = real_positions(array, feed)
+            rows = _by_sample(array, feed) if real is None else array[real]
+            spreads.setdefault(name, _Spread()).add(rows)
     return {name: float(spread.power()) for name, spread in spreads.items()}
 
 
@@ -62,8 +64,8 @@ def _sample_errors(expected: Array, actual: Any, feed: Feed) -> Array:
     expected, actual = np.atleast_1d(expected, actual)
     rows = _by_sample(expected, feed)
     counted = np.ones(expected.shape, bool)
-    if unpadded(expected, feed) is not None:
-        counted &= (feed["attention_mask"] != 0)[:, :, None]
+    if (real := real_positions(expected, feed)) is not None:
+        counted &= real[:, :, None]
     with np.errstate(invalid="ignore", over="ignore"):
         if np.shape(actual) != expected.shape:
             # As when another number of boxes passes a threshold: nothing is right.
@@ -124,6 +126,7 @@ class _Spread:
     """The variance of rows around their mean row, or around one number if their lengths differ."""
 
     def __init__(self) -> None:
+        # For each length: the number of rows, their mean, and their squared distances from it.
         self._by_length: dict[int, tuple[int, Array, float]] = {}
         self._is_float = True
 

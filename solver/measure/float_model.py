@@ -28,7 +28,7 @@ class FloatModel:
     constants: Constants
     reference: Reference
     shapes: Mapping[Value, tuple[int, ...]]
-    """On the first sample, of each float tensor that can be watched: all outside subgraphs."""
+    """On the largest sample, of each float tensor that can be watched: all outside subgraphs."""
 
     def sample_bytes(self, value: Value) -> int:
         return 4 * math.prod(self.shapes[value])
@@ -92,7 +92,7 @@ def survey(module: Module, constants: Constants, reference: Reference, cache: Ca
         model = FloatModel(module, constants, reference, {})
         return {
             value.id: _Seen(8 * array.itemsize, array.shape)
-            for _, tensors in model.watch(values, [reference.samples[0]])
+            for _, tensors in model.watch(values, [reference.samples.largest()])
             for value, array in tensors.items()
             if isinstance(array, np.ndarray) and array.dtype.kind == "f"
         }

@@ -19,7 +19,7 @@ from quantsat.solver.measure.fidelity import (
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.runtime import RunError, Session
 from quantsat.solver.samples.feeds import Feed, Samples
-from quantsat.solver.samples.split import MOST_HELD_OUT, Split
+from quantsat.solver.samples.split import MOST_HELD_OUT, Split, split
 from quantsat.solver.workers import streamed
 
 _FEWEST_FOR_A_MEAN = 16
@@ -39,7 +39,7 @@ class _Batch(NamedTuple):
 
 class Reference:
     def __init__(self, source: Source, names: list[str], samples: Samples, cache: Cache) -> None:
-        self.samples, self.split = samples, Split.of(len(samples))
+        self.samples, self.split = samples, cache.get("split", Split, lambda: split(samples))
         self._source, self._names, self._cache = source, names, cache
         self._session: Session | None = None
         self._loading = Lock()

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -49,8 +48,15 @@ def add_timings(path: Path, timings: Mapping[str, float]) -> dict[str, float]:
     profile = read(path)
     merged = {**timings, **profile.timings}
     if merged != profile.timings:
-        with suppress(PermissionError):  # A profile in a read-only source tree still prices.
+        try:
             save(profile.model_copy(update={"timings": merged}), path)
+        except OSError as error:
+            # Going on would let the next run, with other timings, write other bytes.
+            raise InputError(
+                f"the profile lacks this model's timings, and cannot take them ({error.strerror}); "
+                "run the same command once where the profile is writable",
+                path.name,
+            ) from None
     return merged
 
 

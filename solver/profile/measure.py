@@ -11,7 +11,8 @@ import numpy as np
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
-from quantsat.solver.cache import Cache
+from quantsat.solver import runtime
+from quantsat.solver.cache import Cache, digest_of
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import drop_unreachable_kernels, rule_out, settle_kernels
@@ -22,7 +23,7 @@ from quantsat.solver.prepare.source import Source
 from quantsat.solver.prepare.weights import find_constants
 from quantsat.solver.price import latency
 from quantsat.solver.price.latency import CONVERT, Features, declared_shape
-from quantsat.solver.profile.file import Profile, is_timed_here, save
+from quantsat.solver.profile.file import Profile, SavedProfile, is_timed_here, save
 from quantsat.solver.profile.workloads import Workload, workloads
 from quantsat.solver.progress import Progress, reporting
 from quantsat.solver.ranges import Range
@@ -58,6 +59,14 @@ def measure_profile(target: Target, output: Path, progress: Progress) -> None:
         t for each in reporting(results, len(models), progress, "profile", 0, 1) for t in each
     ]
     save(Profile(target=target.name, latency=fitted(target.latency, timings)), output)
+
+
+def own_profile(target: Target, folder: Path, progress: Progress) -> SavedProfile:
+    """This machine's profile, which is measured the first time that it is needed."""
+    name = digest_of(target.model_dump_json(), runtime.VERSION)[:16]
+    if not (path := folder / f"profile-{name}.json").exists():
+        measure_profile(target, path, progress)
+    return SavedProfile(path, target)
 
 
 def time_kernels(workload: Workload, target: Target) -> Iterator[Timing]:

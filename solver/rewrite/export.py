@@ -10,6 +10,7 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder, set_constant
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import QuantizedType
+from quantsat.solver.calibrate.smoothing import reciprocals
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import Types, assign_types, grid_of
 from quantsat.solver.encode.weights import EncodedWeight, weight_type
@@ -114,10 +115,8 @@ class Exporter:
             if format and format.smoothed:
                 op, input = ops[site.op], site.operands[0].value
                 if input not in smoothed:
-                    factors = (1 / self._divisors(input)).astype(np.float32)
-                    smoothed[input] = nodes.before(op).add(
-                        "Mul", op.operands[0], short_floats(nodes, factors)
-                    )
+                    factors = short_floats(nodes.before(op), reciprocals(self._divisors(input)))
+                    smoothed[input] = nodes.add("Mul", op.operands[0], factors)
                 op.set_operand(0, smoothed[input])
 
     def _halve_constants(

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 import tempfile
 import threading
 import weakref
@@ -46,6 +47,11 @@ class Samples:
     def per_feed(self) -> int:
         """How many samples a feed holds: more than one if the model's batch size is fixed."""
         return max((input.batch_size or 1 for input in self._inputs), default=1)
+
+    def largest(self) -> Feed:
+        """The first of the feeds with the most elements."""
+        sizes = [sum(math.prod(each.shape) for each in layouts) for _, layouts in self._index]
+        return self[sizes.index(max(sizes))]
 
     def __len__(self) -> int:
         return len(self._index)

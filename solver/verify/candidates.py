@@ -73,7 +73,7 @@ class Verifier:
 
     def _latency(self, plan: Plan, path: Path, profile: SavedProfile) -> float:
         assert self._analysis.reference is not None
-        feed = self._analysis.reference.samples[0]
+        feed = self._analysis.reference.samples.largest()
         shapes = [array.shape for array in feed.values()]
         key = digest_of(self._analysis.source.digest, Source(path, None).digest, shapes)
         ratio = profile.timing(

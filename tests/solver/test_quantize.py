@@ -122,6 +122,33 @@ def test_the_bytes_depend_on_neither_the_cache_nor_the_cores(cnn, monkeypatch):
     assert cnn.output.read_bytes() == warm
 
 
+def test_a_pin_gives_the_same_bytes_from_a_warm_cache(cnn):
+    pins = ["relu*=float", f"{onnx.load(cnn.model).graph.node[-1].name}=float"]
+    cnn(pin=pins)
+    cold = cnn.output.read_bytes()
+    cnn(pin=pins)
+    assert cnn.output.read_bytes() == cold
+
+
+def test_every_blas_library_keeps_to_one_thread(cnn):
+    """In a new process, where one might load only after the limit is set."""
+    program = """
+from pathlib import Path
+from threadpoolctl import threadpool_info
+from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.quantize import quantize_model
+
+def progress(step, done):
+    if step == "verify":
+        assert {each["num_threads"] for each in threadpool_info()} <= {1}
+
+files = map(Path, ["model.onnx", "samples.npz", "out.onnx"])
+quantize_model(*files, QuantizeOptions(), cache=Path("cache"), progress=progress)
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", program], cwd=cnn.folder, env=environment, check=True)
+
+
 def test_a_second_budget_does_not_run_the_float_model(cnn, monkeypatch):
     cnn()
     monkeypatch.delattr(Part, "__init__")
@@ -210,6 +237,34 @@ def test_repeated_samples_count_once(cnn):
     report = cnn()
     assert report.calibration_samples + report.held_out_samples == 4
     assert "only 4 distinct samples" in report.notes[0]
+
+
+def test_samples_that_all_but_repeat_do_not_vouch_for_each_other(tmp_path):
+    def wide(b):
+        x = b.Relu(b.MatMul(b.input("n", 256, name="x"), b.matrix(256, 256)))
+        b.output(b.MatMul(x, b.matrix(256, 128)))
+
+    job = Job(tmp_path, wide)
+    random = np.random.default_rng(1)
+    frames = random.normal(size=(8, 256)).repeat(16, 0) + random.normal(0, 0.1, (128, 256))
+    np.savez(job.samples, x=frames.astype(np.float32))
+    report = job()
+    assert (report.calibration_samples, report.held_out_samples) == (6 * 16, 2)
+    assert 19.5 < job.sqnr() == pytest.approx(report.sqnr_db, abs=1.5)
+
+
+def test_a_memory_budget_holds_for_the_largest_sample(tmp_path):
+    def any_size(b):
+        x = b.Relu(b.Conv(b.input(1, 16, "height", "width", name="x"), b.filters(48, 16, 1, 1)))
+        b.output(b.Conv(x, b.filters(16, 48, 1, 1)))
+
+    job = Job(tmp_path, any_size)
+    job.samples = tmp_path / "samples"
+    job.samples.mkdir()
+    for index, size in enumerate([4, 4, 20, 4]):
+        x = np.random.default_rng(index).standard_normal((16, size, size), np.float32)
+        np.savez(job.samples / f"{index}.npz", x=x)
+    assert job(pin=["*=float"]).activation_bytes >= 4 * (16 + 48) * 20 * 20
 
 
 def test_a_small_tensor_s_range_leaves_room_for_unseen_samples(tmp_path):

@@ -21,10 +21,11 @@ def test_the_signal_is_centred_across_samples_and_batches(y):
     assert noise(batches).measured == pytest.approx(0.01 / y.var(0).mean())
 
 
-def test_padded_positions_are_left_out(y):
+@pytest.mark.parametrize(("real", "padding"), [(1, 0), (0.0, -1e4)])
+def test_padded_positions_are_left_out(y, real, padding):
     mask = np.arange(4) < 1 + np.arange(12)[:, None] % 4
     guess = np.where(mask[..., None], y + 0.1, 1e9)
-    measured = noise([({"attention_mask": mask}, y, guess)]).measured
+    measured = noise([({"attention_mask": np.where(mask, real, padding)}, y, guess)]).measured
     assert measured == pytest.approx(0.01 / y[mask].var(0).mean())
 
 

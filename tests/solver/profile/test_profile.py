@@ -1,10 +1,11 @@
+import errno
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from quantsat.ir.errors import InputError
-from quantsat.solver.profile import measure, measure_profile
+from quantsat.solver.profile import file, measure, measure_profile
 from quantsat.solver.profile.file import SavedProfile
 from quantsat.solver.profile.measure import Timing, fitted
 from quantsat.solver.profile.workloads import _gated, _transformer
@@ -49,3 +50,16 @@ def test_a_broken_profile_is_named(tmp_path, text):
     (path := tmp_path / "mine.json").write_text(text)
     with pytest.raises(InputError, match=r"mine\.json: not a profile"):
         SavedProfile(path, TARGET)
+
+
+def test_a_read_only_profile_serves_only_the_timings_that_it_has(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    path = tmp_path / "profile.json"
+    file.save(file.Profile(target=TARGET.name, latency={}, timings={"known": 0.5}), path)
+    monkeypatch.setattr(file, "save", refuse)
+    profile = SavedProfile(path, TARGET)
+    assert profile.timing("known", lambda: 0.7) == 0.5
+    with pytest.raises(InputError, match="run the same command once where the profile is writable"):
+        profile.timing("new", lambda: 0.7)
