@@ -1,4 +1,9 @@
-"""The one solver behind cost tables, IR and ONNX models. It knows nothing of IR."""
+"""The one solver behind cost tables, IR and ONNX models. It knows nothing of IR.
+
+`answer` is the way in. A `problem` becomes the arrays of a `table`. A `search` narrows those to a
+`space`, bounds each option by a `relaxation`, and has `cpsat` decide among the most promising. Then
+`check` confirms the pick, or `conflict` explains why there is none.
+"""
 
 from quantsat.solver.assignment.problem import (
     Assignment,

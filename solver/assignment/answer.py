@@ -6,7 +6,7 @@ from quantsat.solver.assignment.check import faults
 from quantsat.solver.assignment.conflict import explain_conflict
 from quantsat.solver.assignment.layout import Indices
 from quantsat.solver.assignment.problem import Assignment, Problem
-from quantsat.solver.assignment.search import Goal, search
+from quantsat.solver.assignment.search import Minimization, search
 from quantsat.solver.assignment.table import Table
 from quantsat.solver.assignment.work import Work
 from quantsat.solver.errors import ConflictError, WorkLimitError
@@ -17,7 +17,7 @@ def answer(problem: Problem, *, explain: bool) -> Assignment:
     goal = None
     if problem.minimize is not None:
         cost = table.cost(problem.minimize, "minimize")
-        goal = Goal(cost, cost.row(), problem.gap)
+        goal = Minimization(cost, cost.row(), problem.gap)
 
     result = search(table, table.demands, goal, work)
     if result.infeasible:

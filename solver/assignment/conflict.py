@@ -4,8 +4,9 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 
-from quantsat.solver.assignment.search import Goal, search
-from quantsat.solver.assignment.table import Budget, Demand, Table
+from quantsat.solver.assignment.demands import Budget, Demand
+from quantsat.solver.assignment.search import Minimization, search
+from quantsat.solver.assignment.table import Table
 from quantsat.solver.assignment.work import Work
 from quantsat.solver.errors import ConflictError
 
@@ -60,7 +61,9 @@ def _nearest(table: Table, budget: Budget, work: Work) -> _Nearest | None:
     others = [demand for demand in table.demands if demand is not budget]
     if len(budget.rows) > 1:
         return _nearest_peak(table, budget, others, work)
-    result = search(table, others, Goal(budget.cost, replace(budget.rows[0], limit=math.inf)), work)
+    result = search(
+        table, others, Minimization(budget.cost, replace(budget.rows[0], limit=math.inf)), work
+    )
     if result.picked is None:
         return None
     reached = budget.reached(result.picked)

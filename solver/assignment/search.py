@@ -12,16 +12,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quantsat.solver.assignment.cpsat import decide
+from quantsat.solver.assignment.demands import Ban, Demand
 from quantsat.solver.assignment.layout import Floats, Indices, Layout, Mask
 from quantsat.solver.assignment.relaxation import Relaxation, relax
 from quantsat.solver.assignment.rows import NO_ROW, Cost, Row
 from quantsat.solver.assignment.space import Space, narrow
-from quantsat.solver.assignment.table import Ban, Demand, Table
+from quantsat.solver.assignment.table import Table
 from quantsat.solver.assignment.work import Work
 
+# A core is the options of the relaxation's mix, and this many others. Each later one adds more.
 _FIRST_CORE_EXTRAS = 16
 _CORE_GROWTH = 3
+# A mix that disagrees on more choices than this is refined before CP-SAT sees it.
 _MOST_DISPUTED = 100
+# With nothing to minimize, the first pick ends the search.
 _ANY_GAP = 1e9
 # A hub has at least this many times the mean number of links, and this share of all links.
 _HUB_RATIO, _HUB_SHARE = 10, 0.02
@@ -30,7 +34,7 @@ _FINEST, _COARSEST = 1e-7, 1e-3
 
 
 @dataclass(frozen=True)
-class Goal:
+class Minimization:
     """A sum of one cost, to be made least to within a relative gap."""
 
     cost: Cost
@@ -51,7 +55,9 @@ class Result:
         return self.picked is None and self.bound == math.inf
 
 
-def search(table: Table, demands: Iterable[Demand], goal: Goal | None, work: Work) -> Result:
+def search(
+    table: Table, demands: Iterable[Demand], goal: Minimization | None, work: Work
+) -> Result:
     """Find the best pick that meets these demands or, without a goal, any pick."""
     alive, rows = table.allowed.copy(), []
     for demand in demands:
@@ -72,7 +78,7 @@ def search(table: Table, demands: Iterable[Demand], goal: Goal | None, work: Wor
 
 
 class _Search:
-    def __init__(self, space: Space, objective: Row, goal: Goal | None, work: Work) -> None:
+    def __init__(self, space: Space, objective: Row, goal: Minimization | None, work: Work) -> None:
         self._space, self._goal, self._work = space, goal, work
         self._layout = space.layout
         self._gap = goal.gap if goal else _ANY_GAP

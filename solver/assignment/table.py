@@ -2,53 +2,22 @@
 
 from array import array
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from quantsat.ir.errors import InputError, LimitError
+from quantsat.solver.assignment.demands import Ban, Budget, Demand
 from quantsat.solver.assignment.layout import Indices, Layout
 from quantsat.solver.assignment.names import numbered, unknown
 from quantsat.solver.assignment.problem import Link, Problem
-from quantsat.solver.assignment.rows import Cost, Row
+from quantsat.solver.assignment.rows import Cost
 
 MAX_COST_NAMES = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Ban:
-    """A pin, restriction, tie or match: a demand that rules entries out."""
-
-    name: str
-    entries: list[int]
-
-
-@dataclass(frozen=True, eq=False)
-class Budget:
-    """A demand that one total, or each of a peak's sums, stays within a limit."""
-
-    total_name: str
-    written_limit: float
-    cost: Cost
-    rows: list[Row] = field(repr=False)
-
-    @property
-    def name(self) -> str:
-        return f"budgets.{self.total_name}"
-
-    def limited_to(self, limit: float) -> "Budget":
-        return replace(self, rows=[replace(row, limit=limit) for row in self.rows])
-
-    def reached(self, picked: Indices) -> float:
-        return max((row.total(picked) for row in self.rows), default=0)
-
-
-Demand = Ban | Budget
-
-
 class Table:
-    """A problem's layout, costs, rules and demands."""
+    """A problem with numbers in place of names: its layout, costs, rules and demands."""
 
     def __init__(self, problem: Problem) -> None:
         self._choices = numbered("choice", (c.name for c in problem.choices), "choices")

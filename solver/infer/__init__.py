@@ -6,13 +6,14 @@ from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.ir.naming import name_values
 from quantsat.ir.passes.contract import Pass
-from quantsat.ir.types import QuantizedType, element_type
+from quantsat.ir.types import QuantizedType, ShapedType, element_type
 from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.encode.types import Types, assign_types
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.typed import kept_float, typed_graph
+from quantsat.solver.graph.values import floats_defined_by
 from quantsat.solver.infer.explain import listed_types, skipped_ops, warnings
 from quantsat.solver.infer.report import InferOptions, InferReport
 from quantsat.solver.prepare.resources import drop_unused_resources, named_resources
@@ -44,6 +45,7 @@ def infer_quantized_types(module: Module, options: InferOptions) -> InferReport:
         types: Types = {}
     else:
         report, types = _choose_types(module, target, options)
+    # Nothing has been edited so far, so input that is refused leaves the module as it was.
     report.changed = _rewrite(module, types, options)
     return report
 
@@ -63,6 +65,8 @@ def _is_quantized(module: Module) -> bool:
 def _choose_types(
     module: Module, target: Target, options: InferOptions
 ) -> tuple[InferReport, Types]:
+    if options.max_activation_memory is not None:
+        _refuse_open_sizes(module)
     patterns = Patterns(module, options, kept_float)
     declared = DeclaredRanges(module, options.statistics)
     graph = typed_graph(module, target, declared, patterns.pinned_float, options.max_rounds)
@@ -90,6 +94,16 @@ def _choose_types(
         dot=_dot(graph) if options.dot else None,
     )
     return report, types
+
+
+def _refuse_open_sizes(module: Module) -> None:
+    for op in module.walk():
+        for value in floats_defined_by(op):
+            if isinstance(value.type, ShapedType) and value.type.static_shape is None:
+                raise InputError(
+                    f"max_activation_memory needs static shapes, but %{value.id} is {value.type}",
+                    op.place,
+                )
 
 
 def _rewrite(module: Module, types: Types, options: InferOptions) -> bool:

@@ -1,14 +1,17 @@
 """When each activation, and each converted copy of it, is held in memory."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
-from quantsat.ir.core import Module, Value
+import networkx as nx
+
+from quantsat.ir.core import Block, Module, Operation, Value
 from quantsat.ir.errors import LimitError
 from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.graph.model import Picks
-from quantsat.solver.graph.values import is_float
+from quantsat.solver.graph.values import floats_defined_by
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.targets import FLOAT
 
@@ -29,14 +32,17 @@ class Lifetimes:
     def __init__(self, module: Module, pricer: Pricer) -> None:
         self._pricer, self._graph = pricer, pricer.graph
         self._steps = {op: step for step, op in enumerate(module.walk())}
+        self._region_ends = {
+            op: self._steps[deque(op.walk(), maxlen=1)[0]] for op in self._steps if op.regions
+        }
+        self._loop_ends = dict(self._ends_of_loops())
         self.activations: dict[Value, Span] = {}
         """When each float value that is no constant is held, in the format that it is made in."""
         origins = Origins()
         for op, step in self._steps.items():
-            blocks = [block for region in op.regions for block in region.blocks]
-            for value in chain(op.results, *[block.arguments for block in blocks]):
-                if is_float(value) and not origins.constant(value):
-                    last = max([step, *map(self._steps.__getitem__, value.users)])
+            for value in floats_defined_by(op):
+                if not origins.constant(value):
+                    last = max(step, self._last_need(value, value.users))
                     # A hint takes over its operand's memory, so the two are not held together.
                     self.activations[value] = Span(min(step + (op.name in HINTS), last), last)
 
@@ -44,11 +50,15 @@ class Lifetimes:
         """When a copy in each format would be held: over all the users that may take it."""
         uses = [(use.site.op, use) for use in self._graph.uses.get(value, []) if use.site]
         ruled = {user for user, use in uses if not use.is_expressed}
-        steps = {FLOAT: [self._steps[user] for user in value.users if user not in ruled]}
+        takers = {FLOAT: [user for user in value.users if user not in ruled]}
         for user, use in uses:
             for format in use.formats:
-                steps.setdefault(format, []).append(self._steps[user])
-        return {format: Span(min(used), max(used)) for format, used in steps.items() if used}
+                takers.setdefault(format, []).append(user)
+        return {
+            format: Span(min(map(self._steps.__getitem__, users)), self._last_need(value, users))
+            for format, users in takers.items()
+            if users
+        }
 
     def peak_bytes(self, picks: Picks) -> float:
         """The most that is held at one step, with these kernels."""
@@ -73,6 +83,30 @@ class Lifetimes:
             for format, copy in self.copies(value).items() if taken else ():
                 if format in taken:
                     yield copy, live_bytes(value, format)
+
+    def _last_need(self, value: Value, users: Iterable[Operation]) -> int:
+        """A user in a loop, or in another op's region, may run again until that has ended."""
+        home, last = value.owner if isinstance(value.owner, Block) else value.owner.block, 0
+        for user in users:
+            while home and user.block and user.block is not home:
+                last = max(last, self._loop_ends.get(user.block, 0))
+                if user.block.region is home.region or user.parent is None:
+                    break
+                user = user.parent
+                last = max(last, self._region_ends[user])
+            last = max(last, self._steps[user])
+        return last
+
+    def _ends_of_loops(self) -> Iterator[tuple[Block, int]]:
+        """Each block that can branch round to itself, with the last step of its loop."""
+        branches: nx.DiGraph[Block] = nx.DiGraph()
+        branches.add_edges_from(
+            (op.block, target) for op in self._steps if op.block for target in op.successors
+        )
+        for loop in nx.strongly_connected_components(branches):
+            if any(target in loop for block in loop for target in branches[block]):
+                end = max(self._steps[block.last] for block in loop if block.last)
+                yield from ((block, end) for block in loop)
 
 
 def live_together(held: Iterable[tuple[Span, T]]) -> Iterator[list[T]]:

@@ -25,7 +25,7 @@ from quantsat.solver.price.memory import Lifetimes
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.groups import single_sites, unconverted_groups
 from quantsat.solver.solve.patterns import Patterns
-from quantsat.solver.solve.table import Table
+from quantsat.solver.solve.table import ChoiceTable
 from quantsat.solver.targets import FLOAT
 
 # Prices are far less exact than this, so proving more on a large graph would only cost time.
@@ -52,12 +52,14 @@ class Planner:
         self.pricer, self._work_limit = pricer, work_limit
         self._pins, self._ties = patterns.pins(pricer.graph), patterns.ties(pricer.graph)
         self._lifetimes = Lifetimes(module, pricer)
-        self._tables: dict[tuple[bool, bool], Table] = {}
+        self._tables: dict[tuple[bool, bool], ChoiceTable] = {}
 
     def solve(self, goal: Goal, *, explain: bool = True) -> Plan:
         """Raises `ConflictError`, whose budgets are named and valued as costs."""
         if goal.objective == "memory":
             return self._least_memory(goal, explain)
+        if "memory" in goal.limits and (plan := self._fitting_by_itself(goal)):
+            return plan
         if self.pricer.graph.target.conversions == "last-resort":
             # A plan with nothing forced beats all others. Looking among those alone is far
             # quicker, as whole groups of sites are then one choice.
@@ -73,6 +75,16 @@ class Planner:
         latency, memory = totals.latency / _ROUNDING**2, self._lifetimes.peak_bytes(picks)
         return Plan(picks, totals._replace(latency=latency, memory=memory), answer)
 
+    def _fitting_by_itself(self, goal: Goal) -> Plan | None:
+        """The best plan with memory set aside, if it fits. Planning for memory takes far longer."""
+        others = dict(goal.limits)
+        most = others.pop("memory")
+        with suppress(ConflictError, WorkLimitError):
+            plan = self.solve(goal.within(others), explain=False)
+            if plan.costs.memory <= most:
+                return plan
+        return None
+
     def _least_memory(self, goal: Goal, explain: bool) -> Plan:
         """A peak is no sum to minimize, but its least is the nearest value to a limit of 0."""
         balanced, limits = replace(goal, objective="balanced"), dict(goal.limits)
@@ -83,14 +95,14 @@ class Planner:
                 limits["memory"] = error.nearest["memory"]
         return self.solve(balanced.within(limits), explain=explain)
 
-    def _table(self, unforced: bool, counts_memory: bool) -> Table:
+    def _table(self, unforced: bool, counts_memory: bool) -> ChoiceTable:
         if (key := (unforced, counts_memory)) not in self._tables:
             groups = (unconverted_groups if unforced else single_sites)(self.pricer.graph)
             lifetimes = self._lifetimes if counts_memory else None
-            self._tables[key] = Table(self.pricer, groups, lifetimes)
+            self._tables[key] = ChoiceTable(self.pricer, groups, lifetimes)
         return self._tables[key]
 
-    def _problem(self, table: Table, goal: Goal, unforced: bool) -> Problem:
+    def _problem(self, table: ChoiceTable, goal: Goal, unforced: bool) -> Problem:
         budgets: dict[str, float] = {
             name: limit * (_ROUNDING if name == "latency" else 1)
             for name, limit in goal.limits.items()
@@ -121,7 +133,7 @@ class Planner:
         )
 
 
-def _scored(table: Table, goal: Goal) -> tuple[list[Choice], list[Link]]:
+def _scored(table: ChoiceTable, goal: Goal) -> tuple[list[Choice], list[Link]]:
     """The table in the solver's terms, with the goal's score as one more cost."""
     forced_weight = _score_spread(table, goal)
 
@@ -151,7 +163,7 @@ def _scored(table: Table, goal: Goal) -> tuple[list[Choice], list[Link]]:
     return choices, links
 
 
-def _score_spread(table: Table, goal: Goal) -> float:
+def _score_spread(table: ChoiceTable, goal: Goal) -> float:
     """More than any two picks' scores can differ by, to weigh what is forced above all else."""
     entries: list[Iterable[Costs | None]] = [each.values() for each in table.choices.values()]
     entries += [pairs.values() for pairs in table.links.values()]

@@ -27,7 +27,7 @@ class _End(NamedTuple):
     anchor: Anchor
 
 
-class Table:
+class ChoiceTable:
     """Each group of sites is one choice, of the kernel that they all take.
 
     A conversion is a link between a producer and a user, unless several users could share it: then

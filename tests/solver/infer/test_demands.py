@@ -74,10 +74,65 @@ def test_a_memory_budget_limits_the_widths():
     assert 8 in done.bits("left", "right")
 
 
+USED_EARLY = """
+    func @f(%x: T, %again: i1) -> T
+      %once = my.op %x
+      {}
+      %first = my.op %once
+      %large = my.op %first : tensor<100xf32>
+      %y = my.op %large
+      {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "held"),
+    [
+        ("cf.br ^body\n      ^body", "cf.br ^exit\n      ^exit\n      return %y", 1),
+        (
+            "cf.br ^body\n      ^body",
+            "cf.cond_br %again ^body ^exit {operandSegmentSizes = array<i32: 1, 0, 0>}"
+            "\n      ^exit\n      return %y",
+            2,
+        ),
+    ],
+)
+def test_a_value_that_a_loop_uses_is_held_until_the_loop_ends(start, end, held):
+    assert Inferred(USED_EARLY.format(start, end)).report.activation_bytes == 400 + 16 * held
+
+
+def test_a_value_that_a_region_uses_is_held_until_the_region_ends():
+    done = Inferred("""
+        func @f(%x: T)
+          my.loop
+            %first = my.op %x
+            %large = my.op %first : tensor<100xf32>
+            my.yield
+          return
+    """)
+    assert done.report.activation_bytes == 400 + 16 * 2
+
+
+def test_a_memory_budget_cannot_be_promised_for_dynamic_sizes():
+    text = "func @f(%x: tensor<?xf32>) -> tensor<?xf32>\n  return %x"
+    with pytest.raises(InputError, match=r"needs static shapes, but %x is tensor<\?xf32>"):
+        Inferred(text, max_activation_memory="1MB")
+
+
+def test_a_bad_constant_is_found_before_anything_is_edited():
+    module = build(TWO_LAYERS)
+    constant = [op for op in module.walk() if op.name == "arith.constant"][-1]
+    constant.set_attribute("value", f"dense<[1.0, 2.0]> : {BIG}")
+    before = json.write(module)
+    with pytest.raises(InputError, match="has a bad value"):
+        PASS.run(module, PASS.options())
+    assert json.write(module) == before
+
+
 def test_too_many_live_tensors_are_refused(monkeypatch):
     monkeypatch.setattr(memory, "MAX_LIVE_ENTRIES", 5)
     with pytest.raises(LimitError, match="too many tensors are live"):
-        widths(max_activation_memory="1MB")
+        widths(max_activation_memory="1KB")
 
 
 NARROW = """

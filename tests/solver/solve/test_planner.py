@@ -54,6 +54,22 @@ def small_graph(seed, target):
     raise AssertionError("no program of the right size")
 
 
+def test_an_op_that_takes_one_value_in_two_formats_pays_for_both_conversions():
+    module = build("""
+        func @f(%x: T, %z: T) -> T
+          %a = stats %x [-1.0, 1.0]
+          %b = stats %z [-1.0, 1.0]
+          %y = dense %a %b %b {clamp_min = 0.0, clamp_max = 6.0}
+          return %y
+    """)
+    pins = Patterns(module, Demands(pin=["b=float"]))
+    target = load_target("fxpmath")
+    graph = typed_graph(module, target, DeclaredRanges(module, {}), pins.pinned_float, 100)
+    pricer = Pricer(module, graph, EstimatedEvidence(graph, math.inf), {})
+    plan = Planner(module, pricer, pins, 10).solve(Goal("balanced", {}, 0))
+    assert plan.costs[:3] == pytest.approx(costs_of(pricer, plan.picks)[:3])
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_the_cost_equals_brute_force(seed, tmp_path):
     free = {"conversions": "allowed", "float_ops": "allowed"} if seed % 3 == 0 else {}
