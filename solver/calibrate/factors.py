@@ -4,9 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Imported now, because a limit on threads misses any BLAS library that loads after it is set.
-from scipy.linalg import cholesky
-
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.tallies import Moments
 
@@ -43,15 +40,14 @@ def factorize(moments: Moments, *, centred: bool) -> Factors | None:
         return None
     # Rounding starts from the end, so it takes the strongest inputs while most others can help.
     order = np.argsort(powers, axis=1, kind="stable")
-    lower = np.empty_like(matrices)
-    for part, matrix, at in zip(lower, matrices, order, strict=True):
-        matrix.take(at, 0).take(at, 1, out=part, mode="clip")
+    damped = np.stack(
+        [each.take(at, 0).take(at, 1) for each, at in zip(matrices, order, strict=True)]
+    )
     diagonal = np.arange(powers.shape[1])
-    lower[:, diagonal, diagonal] += np.take_along_axis(_damping(powers, moments.rows), order, 1)
+    damped[:, diagonal, diagonal] += np.take_along_axis(_damping(powers, moments.rows), order, 1)
     try:
-        for part in lower:
-            # The transpose is in LAPACK's column order, so it needs no copy.
-            part.T[:] = cholesky(part.T, overwrite_a=True, check_finite=False)
+        # SciPy's would bring a second BLAS, which loads too late for the limit on threads.
+        lower = np.linalg.cholesky(damped)
     except np.linalg.LinAlgError:
         return None
     roots = lower[:, diagonal, diagonal]

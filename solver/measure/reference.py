@@ -45,7 +45,7 @@ class Reference:
         self._loading = Lock()
         self.batch_size = cache.get("batch size", int, self._find_batch_size)
         self.signals = cache.get("signals", dict[str, float], self._measure_signals)
-        self._session = None  # It holds a copy of every weight, and may not be needed again.
+        self._unload()
 
     @property
     def blind_spot(self) -> str | None:
@@ -70,6 +70,7 @@ class Reference:
             errors += self._errors(candidate, self.split.calibration[:MOST_HELD_OUT])
             judged = [replace(noise, variance=0) for noise in judged]
             judged += noises(errors, self.signals).values()
+        self._unload()
         measured = {name: noise.measured for name, noise in held_out.items()}
         return measured, max(noise.upper_bound for noise in judged)
 
@@ -91,6 +92,10 @@ class Reference:
         with self._loading:
             self._session = self._session or self._source.session()
         return comparable(self._names, self._session.run(feed))
+
+    def _unload(self) -> None:
+        """The session holds a copy of every weight, and the cache has all that it computed."""
+        self._session = None
 
     def _measure_signals(self) -> dict[str, float]:
         # A mean needs several samples. It is the float model's, so any of them will do.

@@ -68,9 +68,9 @@ class _Twins:
 def _sketch(feed: Feed) -> Array:
     """A few signed sums of the float inputs, which lie about as far apart as the samples do."""
     floats = [array.ravel() for array in feed.values() if array.dtype.kind == "f"]
-    padding = np.zeros(-sum(map(len, floats)) % _SKETCH_SIZE)
+    padding = np.zeros(-sum(map(len, floats)) % _SKETCH_SIZE, np.float32)
     rows = np.concatenate([*floats, padding]).reshape(-1, _SKETCH_SIZE)
-    return np.asarray((rows * _signs(len(rows))).sum(0))
+    return np.asarray((rows * _signs(len(rows))).sum(0, dtype=np.float64))
 
 
 @lru_cache(maxsize=1)

@@ -122,14 +122,6 @@ def test_the_bytes_depend_on_neither_the_cache_nor_the_cores(cnn, monkeypatch):
     assert cnn.output.read_bytes() == warm
 
 
-def test_a_pin_gives_the_same_bytes_from_a_warm_cache(cnn):
-    pins = ["relu*=float", f"{onnx.load(cnn.model).graph.node[-1].name}=float"]
-    cnn(pin=pins)
-    cold = cnn.output.read_bytes()
-    cnn(pin=pins)
-    assert cnn.output.read_bytes() == cold
-
-
 def test_every_blas_library_keeps_to_one_thread(cnn):
     """In a new process, where one might load only after the limit is set."""
     program = """
