@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import msgspec
 from pydantic import BaseModel
@@ -18,6 +17,7 @@ from quantsat.app.files import decode, located
 from quantsat.app.http.schemas import (
     MlirText,
     ModuleBody,
+    PassRequest,
     PipelineRequest,
     PipelineResponse,
     ProblemBody,
@@ -39,7 +39,7 @@ from quantsat.solver.progress import Progress
 _LINE_WITH_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"[^"\n]*"\(', re.MULTILINE)
 
 
-class _Session:
+class _Access:
     """What one request may reach on the server."""
 
     def __init__(self, settings: Settings, scratch: Path) -> None:
@@ -86,50 +86,52 @@ def _count_ops(ops: list[OperationJson]) -> int:
 
 @dataclass(frozen=True)
 class Call:
-    """`run` gives data in the shape of `response`, which is there for the schema alone."""
+    """`run` takes the body's text. `request` and `response` are there for the schema alone."""
 
     path: str
     summary: str
     request: type[BaseModel]
     response: type[BaseModel]
-    run: Callable[[Any, _Session], object]
+    run: Callable[[str, _Access], object]
 
 
-def _parse(request: MlirText, session: _Session) -> object:
-    module = session.parse(request.text)
-    session.run(module, [])
+def _parse(body: str, access: _Access) -> object:
+    module = access.parse(parse_json(MlirText, body).text)
+    access.run(module, [])
     return {"module": json.to_wire(module)}
 
 
-def _print(request: ModuleBody, session: _Session) -> object:
-    module = session.build(request.module)
-    session.run(module, [])
+def _print(body: str, access: _Access) -> object:
+    module = access.build(parse_module_body(ModuleBody, body).module)
+    access.run(module, [])
     return {"text": mlir.write(module)}
 
 
-def _run_pass(name: str, request: Any, session: _Session) -> object:
-    module = session.build(request.module)
-    (report,) = session.run(module, [Step(name, request.options)])
+def _run_pass(name: str, kind: type[PassRequest], body: str, access: _Access) -> object:
+    request = parse_module_body(kind, body)
+    module = access.build(request.module)
+    (report,) = access.run(module, [Step(name, request.options)])
     return {"module": json.to_wire(module), "report": report}
 
 
-def _run_pipeline(request: PipelineRequest, session: _Session) -> object:
-    steps = []
+def _run_pipeline(body: str, access: _Access) -> object:
+    request, steps = parse_module_body(PipelineRequest, body), []
     for index, step in enumerate(request.passes):
         with located(f"passes.{index}"):
             steps.append(Step.of(step.name, step.options))
-    module = session.build(request.module)
-    reports = session.run(module, steps)
+    module = access.build(request.module)
+    reports = access.run(module, steps)
     return {"module": json.to_wire(module), "reports": reports}
 
 
-def _assign(request: Problem, session: _Session) -> object:
-    return solve(request).model_dump()
+def _assign(body: str, access: _Access) -> object:
+    return solve(Problem.from_json(body)).model_dump()
 
 
 def _pass_call(name: str) -> Call:
-    summary = find_pass(name).summary
-    return Call(f"/v1/passes/{name}", summary, *pass_bodies(name), partial(_run_pass, name))
+    request, response = pass_bodies(name)
+    run = partial(_run_pass, name, request)
+    return Call(f"/v1/passes/{name}", find_pass(name).summary, request, response, run)
 
 
 # By operation id.
@@ -148,11 +150,4 @@ CALLS = {
 
 def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: Progress) -> bytes:
     gc.disable()  # for good: the child collects after each answer has gone out
-    call = CALLS[name]
-    if issubclass(call.request, ModuleBody):
-        request: object = parse_module_body(call.request, decode(body))
-    elif call.request is ProblemBody:
-        request = Problem.from_json(decode(body))
-    else:
-        request = parse_json(call.request, decode(body))
-    return msgspec.json.encode(call.run(request, _Session(settings, scratch)))
+    return msgspec.json.encode(CALLS[name].run(decode(body), _Access(settings, scratch)))

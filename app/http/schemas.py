@@ -1,4 +1,4 @@
-"""The bodies of the calls on modules. Pydantic leaves the module itself to the JSON format."""
+"""The bodies of the calls. Pydantic leaves their large parts, modules and tables, to msgspec."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, TypeVar
@@ -7,17 +7,15 @@ import msgspec
 from pydantic import BeforeValidator, Field, InstanceOf, WithJsonSchema, create_model
 from pydantic.alias_generators import to_pascal
 
-from quantsat.app.inputs import descriptions, validate
+from quantsat.app.inputs import validate
 from quantsat.app.passes import PASSES, find_pass
 from quantsat.ir.formats.json import ModuleJson, decode
-from quantsat.ir.passes.contract import PassReport
-from quantsat.solver.assignment import Problem
-from quantsat.solver.options import QuantizeOptions, TradeoffOptions
+from quantsat.ir.passes.contract import Options, PassReport
 from quantsat.solver.records import Record, StrictRecord
 
 MAX_STEPS = 100
 
-# `describe_structs` fills these schemas in.
+# Placeholders for what msgspec reads. `openapi.py` fills their schemas in.
 ProblemBody = create_model("Problem")
 _Module = Annotated[InstanceOf[ModuleJson], WithJsonSchema({})]
 
@@ -28,6 +26,10 @@ class MlirText(StrictRecord):
 
 class ModuleBody(StrictRecord):
     module: _Module
+
+
+class PassRequest(ModuleBody):
+    options: Options
 
 
 class PipelineStep(StrictRecord):
@@ -57,12 +59,12 @@ class PipelineResponse(Record):
     """One for each pass, in order."""
 
 
-def pass_bodies(name: str) -> tuple[type[ModuleBody], type[Record]]:
+def pass_bodies(name: str) -> tuple[type[PassRequest], type[Record]]:
     """The request and the response of a pass's own route."""
     found, title = find_pass(name), to_pascal(name.replace("-", "_"))
     options = (found.options, Field(default_factory=found.options))
     return (
-        create_model(f"{title}Request", __base__=ModuleBody, options=options),
+        create_model(f"{title}Request", __base__=PassRequest, options=options),
         create_model(f"{title}Response", __base__=Record, module=_Module, report=found.report),
     )
 
@@ -81,22 +83,3 @@ BodyT = TypeVar("BodyT", bound=ModuleBody)
 def parse_module_body(kind: type[BodyT], text: str) -> BodyT:
     fields = msgspec.structs.asdict(decode(text, _Envelope))
     return validate(kind, {key: each for key, each in fields.items() if each is not msgspec.UNSET})
-
-
-def describe_structs(schemas: dict[str, Any]) -> None:
-    """Add the schemas of what msgspec reads to an OpenAPI document's, and point bodies to them."""
-    (reference, _), parts = msgspec.json.schema_components(
-        [ModuleJson, Problem], ref_template="#/components/schemas/{name}"
-    )
-    for schema in schemas.values():
-        if "module" in schema.get("properties", ()):
-            schema["properties"]["module"] = dict(reference)
-    schemas.update(parts)
-
-
-def describe_inherited_fields(schemas: dict[str, Any]) -> None:
-    passes = [find_pass(name) for name in PASSES]
-    kinds: list[type] = [kind for each in passes for kind in (each.options, each.report)]
-    for kind in [QuantizeOptions, TradeoffOptions, *kinds]:
-        for name, description in descriptions(kind).items():
-            schemas[kind.__name__]["properties"][name]["description"] = description
