@@ -20,7 +20,7 @@ EXPRESSED_TYPES = frozenset(map(FloatType, ("f16", "bf16", "f32", "f64")))
 
 
 class DeclaredRanges:
-    """What one hint op says holds for the whole chain of hints, and for the value at its start."""
+    """A hint's range holds for its whole chain of hints, and for the value at the chain's start."""
 
     def __init__(self, module: Module, statistics: Mapping[str, Sequence[float]]) -> None:
         self._module = module
@@ -63,7 +63,10 @@ class DeclaredRanges:
             range = own.union(stated) if stated else own
         elif op and op.name.startswith("fxpmath."):
             clamp = clamp_of(op)
-            range = stated.cut(clamp) if stated else clamp if clamp.is_finite else None
+            if stated:
+                range = stated.cut(clamp)
+            elif clamp.is_finite:
+                range = clamp
             # A sum is coupled to its operands, which its clamp must not narrow.
             loan = stated if op.name in SUMS else range
         if range:

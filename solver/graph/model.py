@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import networkx as nx
 
@@ -110,15 +110,27 @@ class Alike(NamedTuple):
     """Whether they must, or may differ at the price of a conversion."""
 
 
+class Network(nx.DiGraph):  # type: ignore[type-arg]
+    """Nodes and edges carry no attributes, so they share one empty dict, and not one each."""
+
+    _NO_ATTRIBUTES: ClassVar[dict[str, Any]] = {}
+
+    def _shared_attributes(self) -> dict[str, Any]:
+        return self._NO_ATTRIBUTES
+
+    node_attr_dict_factory = edge_attr_dict_factory = _shared_attributes
+
+
 @dataclass(eq=False)
 class ConstraintGraph:
     target: Target
-    network: nx.DiGraph[Anchor | Constraint] = field(default_factory=nx.DiGraph)
+    network: nx.DiGraph[Anchor | Constraint] = field(default_factory=Network)
     sites: list[Site] = field(default_factory=list)
     """In program order."""
     sources: dict[Value, Anchor] = field(default_factory=dict)
     """The result or argument anchor of each value that has an anchor."""
     uses: dict[Value, list[Anchor]] = field(default_factory=dict)
+    """The operand anchors of each of those values."""
     clusters: list[Cluster] = field(default_factory=list)
     alike: list[Alike] = field(default_factory=list)
     passed: dict[Value, list[Value]] = field(default_factory=dict)
@@ -142,12 +154,8 @@ class ConstraintGraph:
     def anchors_taking(self, formats: Set[str]) -> Iterator[Anchor]:
         """Each anchor that may still take one of these formats."""
         for site in self.sites:
-            for kernel in site.kernels:
-                if not formats.isdisjoint(kernel.operands + kernel.results):
-                    yield from (
-                        each for each in site.anchors if not formats.isdisjoint(each.formats)
-                    )
-                    break
+            if any(not formats.isdisjoint(each.operands + each.results) for each in site.kernels):
+                yield from (each for each in site.anchors if not formats.isdisjoint(each.formats))
 
     def has_float_user(self, value: Value) -> bool:
         """Whether an op takes the value as float whatever is picked, as one with no rule does."""

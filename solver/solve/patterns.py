@@ -14,6 +14,11 @@ from quantsat.solver.targets import FLOAT
 
 _NAMES_SUGGESTED = 5
 
+Pins = dict[str, dict[Site, str]]
+"""For each pin, the name of the kernel that it demands of each site."""
+Ties = dict[str, list[list[Site]]]
+"""For each tie, the groups of sites that take kernels of one name."""
+
 
 class Patterns:
     """A pattern matches an op by its location (in ONNX, the node's name), a result, or its kind."""
@@ -36,13 +41,12 @@ class Patterns:
         }
         self.notes: list[str] = []
 
-    def pins(self, graph: ConstraintGraph) -> dict[str, dict[Site, str]]:
-        """For each pin, the kernel that it demands of each site."""
+    def pins(self, graph: ConstraintGraph) -> Pins:
         sites = _sites_by_op(graph)
         return {f"pin.{pin}": self._pinned(graph, pin, sites) for pin in self._pins}
 
-    def ties(self, graph: ConstraintGraph) -> dict[str, list[list[Site]]]:
-        """For each tie, its ops and, apart from them, their weights."""
+    def ties(self, graph: ConstraintGraph) -> Ties:
+        """A tie's ops are one group, and their weights another."""
         sites = _sites_by_op(graph)
         found = {}
         for pattern, ops in self._ties.items():

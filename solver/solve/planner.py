@@ -1,40 +1,19 @@
 """Solving a priced graph for a goal."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 
 from quantsat.ir.core import Module
-from quantsat.solver.assignment import (
-    Assignment,
-    Choice,
-    Link,
-    Match,
-    Option,
-    Pair,
-    Peak,
-    Problem,
-    Restriction,
-    solve,
-)
+from quantsat.solver.assignment import Assignment, solve
 from quantsat.solver.errors import ConflictError, WorkLimitError
 from quantsat.solver.graph.model import Picks
-from quantsat.solver.price.costs import FREE, Costs, Pricer
+from quantsat.solver.price.costs import Costs, Pricer
 from quantsat.solver.price.memory import Lifetimes
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.groups import single_sites, unconverted_groups
 from quantsat.solver.solve.patterns import Patterns
+from quantsat.solver.solve.problem import problem_for, total_costs
 from quantsat.solver.solve.table import ChoiceTable
-from quantsat.solver.targets import FLOAT
-
-# Prices are far less exact than this, so proving more on a large graph would only cost time.
-_GAP = 0.002
-_MOST_SITES_FOR_PROOF = 40
-# Sums of shares come out a hair above 1 for a program that is exactly as fast as float.
-_ROUNDING = 1 + 1e-9
-_SCORE = "score"
-_COSTS = (*Costs._fields, _SCORE)
 
 
 @dataclass(frozen=True)
@@ -69,11 +48,13 @@ class Planner:
 
     def _plan(self, goal: Goal, *, unforced: bool, explain: bool) -> Plan:
         table = self._table(unforced, counts_memory="memory" in goal.limits)
-        answer = solve(self._problem(table, goal, unforced), explain=explain)
+        problem = problem_for(
+            table, goal, self._pins, self._ties, self._work_limit, unforced=unforced
+        )
+        answer = solve(problem, explain=explain)
         picks = table.picks(answer.picks)
-        totals = Costs(*(answer.totals.get(name, 0) for name in Costs._fields))
-        latency, memory = totals.latency / _ROUNDING**2, self._lifetimes.peak_bytes(picks)
-        return Plan(picks, totals._replace(latency=latency, memory=memory), answer)
+        memory = self._lifetimes.peak_bytes(picks)
+        return Plan(picks, total_costs(answer)._replace(memory=memory), answer)
 
     def _fitting_by_itself(self, goal: Goal) -> Plan | None:
         """The best plan with memory set aside, if it fits. Planning for memory takes far longer."""
@@ -101,71 +82,3 @@ class Planner:
             lifetimes = self._lifetimes if counts_memory else None
             self._tables[key] = ChoiceTable(self.pricer, groups, lifetimes)
         return self._tables[key]
-
-    def _problem(self, table: ChoiceTable, goal: Goal, unforced: bool) -> Problem:
-        budgets: dict[str, float] = {
-            name: limit * (_ROUNDING if name == "latency" else 1)
-            for name, limit in goal.limits.items()
-        }
-        if unforced:
-            budgets["forced"] = 0
-        peaks = []
-        if (limit := budgets.pop("memory", None)) is not None:
-            peaks.append(Peak(name="memory", cost="memory", limit=limit, groups=table.live_groups))
-        choices, links = _scored(table, goal)
-        choice_of = table.choice_of
-        return Problem(
-            choices=choices,
-            links=links,
-            restrictions=[
-                Restriction(name=name, allowed={choice_of[s]: [k] for s, k in pinned.items()})
-                for name, pinned in self._pins.items()
-            ],
-            matches=[
-                Match(name=name, groups=[[choice_of[site] for site in each] for each in groups])
-                for name, groups in self._ties.items()
-            ],
-            budgets=budgets,
-            peaks=peaks,
-            minimize=_SCORE,
-            gap=_GAP if goal.limits and len(choice_of) > _MOST_SITES_FOR_PROOF else 0,
-            work_limit=self._work_limit,
-        )
-
-
-def _scored(table: ChoiceTable, goal: Goal) -> tuple[list[Choice], list[Link]]:
-    """The table in the solver's terms, with the goal's score as one more cost."""
-    forced_weight = _score_spread(table, goal)
-
-    @cache  # Many options cost the same, and can share one dict.
-    def named(costs: Costs) -> dict[str, float]:
-        amounts = (*costs, goal.score(costs) + costs.forced * forced_weight)
-        return {name: amount for name, amount in zip(_COSTS, amounts, strict=True) if amount}
-
-    choices = [
-        Choice(name=name, options=[Option(name=k, costs=named(v)) for k, v in options.items()])
-        for name, options in table.choices.items()
-    ]
-    # The solver takes a cost that no option lists for a typo.
-    nothing = Option(name=FLOAT, costs=dict.fromkeys(_COSTS, 0))
-    choices.append(Choice(name="nothing", options=[nothing]))
-    links = [
-        Link(
-            first=first,
-            second=second,
-            pairs=[
-                Pair(first=a, second=b, costs=named(costs or FREE), forbidden=costs is None)
-                for (a, b), costs in pairs.items()
-            ],
-        )
-        for (first, second), pairs in table.links.items()
-    ]
-    return choices, links
-
-
-def _score_spread(table: ChoiceTable, goal: Goal) -> float:
-    """More than any two picks' scores can differ by, to weigh what is forced above all else."""
-    entries: list[Iterable[Costs | None]] = [each.values() for each in table.choices.values()]
-    entries += [pairs.values() for pairs in table.links.values()]
-    worst = (max([abs(goal.score(each or FREE)) for each in entry]) for entry in entries)
-    return 2 * sum(worst) or 1.0
