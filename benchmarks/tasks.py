@@ -62,7 +62,8 @@ TASKS = {
         Task("read-onnx", _MODELS, "onnx", "json", interfaces=("cli", "python")),
         Task("write-onnx", _MODELS, "json", "onnx", interfaces=("cli", "python")),
         Task("assign", _TABLES, "json", "json"),
-        Task("quantize", _MODELS, "onnx", "onnx", sizes=(100, 1000)),
+        # At 100,000 ops one run would take several minutes.
+        Task("quantize", _MODELS, "onnx", "onnx", sizes=(100, 10_000)),
     )
 }
 
