@@ -39,12 +39,10 @@ class Lifetimes:
         self.activations: dict[Value, Span] = {}
         """When each float value that is no constant is held, in the format that it is made in."""
         origins = Origins()
-        for op, step in self._steps.items():
+        for op in self._steps:
             for value in floats_defined_by(op):
                 if not origins.constant(value):
-                    last = max(step, self._last_need(value, value.users))
-                    # A hint takes over its operand's memory, so the two are not held together.
-                    self.activations[value] = Span(min(step + (op.name in HINTS), last), last)
+                    self.activations[value] = self._span(value, op)
 
     def copies(self, value: Value) -> dict[str, Span]:
         """When a copy in each format would be held: over all the users that may take it."""
@@ -83,6 +81,17 @@ class Lifetimes:
             for format, copy in self.copies(value).items() if taken else ():
                 if format in taken:
                     yield copy, live_bytes(value, format)
+
+    def _span(self, value: Value, op: Operation) -> Span:
+        """`op` yields the value, or holds the block whose argument it is."""
+        owner, step = value.owner, self._steps[op]
+        if isinstance(owner, Block) and owner.first and owner is not op.regions[0].blocks[0]:
+            step = self._steps[owner.first]
+        last = max(step, self._last_need(value, value.users))
+        # A hint takes over its operand's memory, so the two are not held together.
+        made = min(step + (op.name in HINTS), last)
+        # Blocks may come in any order, so a user may stand before the definition.
+        return Span(min([made, *map(self._steps.__getitem__, value.users)]), last)
 
     def _last_need(self, value: Value, users: Iterable[Operation]) -> int:
         """A user in a loop, or in another op's region, may run again until that has ended."""

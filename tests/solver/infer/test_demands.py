@@ -101,6 +101,12 @@ def test_a_value_that_a_loop_uses_is_held_until_the_loop_ends(start, end, held):
     assert Inferred(USED_EARLY.format(start, end)).report.activation_bytes == 400 + 16 * held
 
 
+def test_a_blocks_argument_is_held_only_from_its_block_on():
+    blocks = "".join(f"  cf.br %x{n} ^b{n}\n  ^b{n}(%x{n + 1}: T)\n" for n in range(9))
+    done = Inferred(f"func @f(%x0: T) -> T\n{blocks}  return %x9")
+    assert done.report.activation_bytes == 16
+
+
 def test_a_value_that_a_region_uses_is_held_until_the_region_ends():
     done = Inferred("""
         func @f(%x: T)
