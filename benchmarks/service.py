@@ -81,5 +81,5 @@ def running_service() -> Iterator[Service]:
 
 def _answers(client: httpx.Client) -> bool:
     with suppress(httpx.TransportError):
-        return client.post("/v1/parse", json={"text": ""}).is_success
+        return client.post("/v1/parse", json={"text": '"test.op"() : () -> ()'}).is_success
     return False
