@@ -23,9 +23,10 @@ from quantsat.solver.graph.kernels import (
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.graph.onnx_objections import OnnxObjections, can_store
 from quantsat.solver.graph.propagate import propagate
-from quantsat.solver.measure.float_model import FloatModel, survey
+from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.probes import probe_count
 from quantsat.solver.measure.reference import Reference
+from quantsat.solver.measure.survey import survey
 from quantsat.solver.options import Demands
 from quantsat.solver.prepare.layers import CONV
 from quantsat.solver.prepare.source import Source

@@ -45,6 +45,8 @@ class Purpose(Enum):
     RESULTS = auto()
     STAGE = auto()
     """Results too, but as one of many sessions, which must not each keep a pool of memory."""
+    SHAPES = auto()
+    """To learn the shapes of many tensors, which must not all stay in memory for that."""
     TIMING = auto()
     """As it would be deployed."""
     LOADING = auto()
@@ -98,6 +100,9 @@ def _options(purpose: Purpose) -> onnxruntime.SessionOptions:
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     options.enable_cpu_mem_arena = purpose != Purpose.STAGE
+    if purpose == Purpose.SHAPES:
+        # This order runs each Shape op as soon as it can.
+        options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
     if purpose == Purpose.LOADING:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if purpose != Purpose.TIMING:

@@ -13,7 +13,7 @@ from quantsat.ir.formats.onnx.model import domain_and_type
 from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import FloatType, IntegerType, Type, element_type
-from quantsat.solver.check.constants import Constants
+from quantsat.solver.check.fixed import FixedValues
 from quantsat.solver.targets import Target
 
 _QUANTIZE = ("onnx.QuantizeLinear", "onnx.com.microsoft.QuantizeLinear")
@@ -105,7 +105,7 @@ class _Reader:
     def __init__(self, module: Module, target: Target) -> None:
         self._ops = list(main_block(module).walk())
         self._target = target
-        self._constants = Constants(module)
+        self._fixed = FixedValues(module)
         # An integer tensor's encoding by what produced it, and by what reads it.
         self._produced: dict[Value, Encoding] = {}
         self._consumed: dict[Value, Encoding] = {}
@@ -142,7 +142,7 @@ class _Reader:
         self, data: Value, op: Operation, slots: _Slots, axis: int | None, block: int | None = None
     ) -> Encoding:
         scale, zero = (None if slot is None else operand(op, slot) for slot in slots[1:])
-        scales, values = self._constants.array(scale), self._constants.array(data)
+        scales, values = self._fixed.array(scale), self._fixed.array(data)
         if scales is None or scales.size == 1:
             axis = block = None
         elif axis is not None and values is not None and values.ndim:
@@ -152,11 +152,11 @@ class _Reader:
         return Encoding(
             _U8 if storage == UNKNOWN else storage,
             scales,
-            self._constants.array(zero) if zero else np.zeros((), int),
+            self._fixed.array(zero) if zero else np.zeros((), int),
             axis,
             block,
-            "range" if scale is None or scale in self._constants else "runtime",
-            data in self._constants,
+            "range" if scale is None or scale in self._fixed else "runtime",
+            data in self._fixed,
             (int(values.min()), int(values.max())) if values is not None and has_integers else None,
             None if values is None else values.ndim,
         )
@@ -202,7 +202,7 @@ class _Reader:
             raise op.error(f"cannot have {bits} bits")
 
         def unpacked_extremes(index: int) -> tuple[int, int] | None:
-            packed = self._constants.array(operand(op, index))
+            packed = self._fixed.array(operand(op, index))
             if packed is None or packed.dtype != np.uint8 or not packed.size:
                 return None
             present = np.flatnonzero(np.bincount(packed.ravel()))
@@ -223,7 +223,7 @@ class _Reader:
         """An op such as MaxPool that runs on the stored integers, between two integer ops."""
         rule = self._target.rule_for.get(op.name)
         operands = {i: self._produced[v] for i, v in enumerate(op.operands) if v in self._produced}
-        if 0 not in operands or op.results[0] in self._constants:
+        if 0 not in operands or op.results[0] in self._fixed:
             return None
         if op.name in ("onnx.Cast", "onnx.Shape", "onnx.Size", "onnx.ArgMax", "onnx.ArgMin"):
             return None
@@ -238,7 +238,7 @@ class _Reader:
         operands = {i: self._dequantized.get(v) for i, v in enumerate(op.operands) if _is_real(v)}
         self._pass_encoding_through(op, operands.get(0))
         real = [(index, value) for index, value in enumerate(op.results) if _is_real(value)]
-        if op.results[0] in self._constants or not (operands or real):
+        if op.results[0] in self._fixed or not (operands or real):
             return None
         may_fuse = bool(operands) and operands.get(0) is not None
         results = {index: self._result_encoding(value, may_fuse) for index, value in real}

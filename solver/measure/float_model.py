@@ -8,10 +8,7 @@ import numpy as np
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
-from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import Array
-from quantsat.ir.types import FloatType, TensorType
-from quantsat.solver.cache import Cache
 from quantsat.solver.measure.part import Part, Tensors, steps_of
 from quantsat.solver.measure.reference import Reference
 from quantsat.solver.prepare.layers import CONV
@@ -19,7 +16,7 @@ from quantsat.solver.prepare.weights import Constants
 from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.workers import streamed
 
-_NUMPY_FLOATS = ("f16", "f32", "f64")
+_MOST_COPIED_BYTES = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -48,17 +45,15 @@ class FloatModel:
         return self._aligned(arrays)
 
     def bulky(self) -> dict[Value, Array]:
-        """The weights that are always better as inputs, as ONNX Runtime would copy constants.
+        """The weights that are always better as inputs, since ONNX Runtime copies constants.
 
-        A convolution's are not among them: they are small, and it runs much faster with them fixed.
+        Convolutions run much faster on constants, which is worth a copy of moderate size.
         """
-        return self._aligned(
-            {
-                value: weight.array
-                for value, weight in self.constants.weights.items()
-                if not (weight.layer and weight.layer.op.name == CONV)
-            }
-        )
+        weights = self.constants.weights.values()
+        fixed = {each for each in weights if each.layer and each.layer.op.name == CONV}
+        if sum(each.array.nbytes for each in fixed) > _MOST_COPIED_BYTES:
+            fixed.clear()
+        return self._aligned({each.value: each.array for each in weights if each not in fixed})
 
     def _aligned(self, arrays: Mapping[Value, Array]) -> dict[Value, Array]:
         """Weights may lie at any offset in their file."""
@@ -75,36 +70,3 @@ class FloatModel:
         fed = self.bulky()
         whole = Part(self.module, steps_of(self.module), values, fed)
         return streamed(lambda f: (f, whole.run(fed | onnx.bind_inputs(self.module, f))), feeds)
-
-
-@dataclass(frozen=True)
-class _Seen:
-    bits: int
-    shape: tuple[int, ...]
-
-
-def survey(module: Module, constants: Constants, reference: Reference, cache: Cache) -> FloatModel:
-    """Run one sample to learn each tensor's shape, and to fill in the types that inference left."""
-    computed = (value for op in steps_of(module) for value in op.results if value.users)
-    values = list(filter(_may_be_float, [*onnx.main_block(module).arguments, *computed]))
-
-    def run() -> dict[str, _Seen]:
-        model = FloatModel(module, constants, reference, {})
-        return {
-            value.id: _Seen(8 * array.itemsize, array.shape)
-            for _, tensors in model.watch(values, [reference.samples.largest()])
-            for value, array in tensors.items()
-            if isinstance(array, np.ndarray) and array.dtype.kind == "f"
-        }
-
-    seen = cache.get("survey", dict[str, _Seen], run)
-    floats = {value: seen[value.id] for value in values if value.id in seen}
-    for value, found in floats.items():
-        if value.type == UNKNOWN:
-            value.type = TensorType(None, FloatType(f"f{found.bits}"))
-    return FloatModel(module, constants, reference, {v: each.shape for v, each in floats.items()})
-
-
-def _may_be_float(value: Value) -> bool:
-    type = value.type
-    return type == UNKNOWN or (isinstance(type, TensorType) and str(type.element) in _NUMPY_FLOATS)

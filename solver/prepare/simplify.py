@@ -1,4 +1,4 @@
-"""Clean-ups that keep a float ONNX model's results and lay its weights bare for quantization."""
+"""Clean-ups that keep a float ONNX model's results and make each weight a plain constant."""
 
 from contextlib import suppress
 
@@ -7,12 +7,9 @@ from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import inline_functions
 from quantsat.ir.formats.onnx.model import update_signature
 from quantsat.solver.prepare.affine import simplify_layers
-from quantsat.solver.prepare.cleanup import (
-    bypass_copies,
-    remove_dead_ops,
-)
-from quantsat.solver.prepare.constants import fold_constants
+from quantsat.solver.prepare.cleanup import bypass_copies, remove_dead_ops
 from quantsat.solver.prepare.duplicates import merge_equal_weights
+from quantsat.solver.prepare.expressions import fold_expressions
 from quantsat.solver.prepare.resources import drop_unused_resources
 
 
@@ -22,7 +19,7 @@ def prepare(module: Module) -> None:
         inline_functions(module)
     bypass_copies(module)
     remove_dead_ops(module)
-    fold_constants(module)
+    fold_expressions(module)
     remove_dead_ops(module)
     simplify_layers(module)
     # Last, since nothing can be folded into a weight that is shared.

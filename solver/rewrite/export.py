@@ -1,6 +1,7 @@
 """From picks to an ONNX model: encode the weights, apply the types to a copy, and lower it."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,13 @@ from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import Types, assign_types, grid_of
 from quantsat.solver.encode.weights import EncodedWeight, weight_type
 from quantsat.solver.graph.kernels import can_feed
-from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks
+from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks, Site
 from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.rewrite.casts import apply_types, retypings
 from quantsat.solver.rewrite.finish import fold_constants
 from quantsat.solver.rewrite.lower import lower
 from quantsat.solver.rewrite.storage import short_floats
-from quantsat.solver.targets import Format
+from quantsat.solver.targets import Format, Kernel
 from quantsat.solver.workers import in_parallel
 
 # Half of what 32 bits hold, which leaves the other half for the sum of products.
@@ -70,6 +71,7 @@ class Exporter:
         return module
 
     def _stored_weights(self, picks: Picks) -> Iterator[_Stored]:
+        """A user that cannot take a weight in its own format gets a copy in another."""
         graph = self._graph
         for value, weight in self._constants.weights.items():
             source = graph.sources[value]
@@ -88,32 +90,35 @@ class Exporter:
                     yield _Stored(weight, format, anchors)
 
     def _encode(self, stored: _Stored, picks: Picks) -> EncodedWeight:
-        smoothing, least = None, None
-        for anchor in stored.anchors:
-            if anchor.kind != "operand" or anchor.site is None or anchor.index != 1:
-                continue
-            input, *others = anchor.site.operands
-            kernel = picks[anchor.site]
-            format = self._graph.format(input, kernel)
-            if format and format.smoothed:
-                smoothing = self._divisors(input.value)
-            for other in others:
-                bias = self._graph.format(other, kernel)
-                if format and bias and bias.scale_from == "operands":
-                    array = onnx.known_value(other.value, self._module)
-                    assert array is not None
-                    needed = np.abs(array) / grid_of(input, format).scale / _LARGEST_BIAS
-                    least = needed if least is None else np.maximum(least, needed)
-        return self._encoder.encode(stored.weight, stored.format, smoothing, least)
+        layers = [use.site for use in stored.anchors if use.site and use.index == 1]
+        inputs = (self._smoothed_input(site, picks[site]) for site in layers)
+        smoothing = next((self._divisors(input) for input in inputs if input), None)
+        needed = (self._scales_for_bias(site, picks[site]) for site in layers)
+        floors = [scales for scales in needed if scales is not None]
+        least_scales = reduce(np.maximum, floors) if floors else None
+        return self._encoder.encode(stored.weight, stored.format, smoothing, least_scales)
+
+    def _smoothed_input(self, site: Site, kernel: Kernel) -> Value | None:
+        format = self._graph.format(site.operands[0], kernel) if site.operands else None
+        return site.operands[0].value if format and format.smoothed else None
+
+    def _scales_for_bias(self, site: Site, kernel: Kernel) -> Array | None:
+        """The finest weight scales at which a layer's bias fits, if its scale follows from them."""
+        input, bias = site.operands[0], site.operands[-1]
+        input_format, format = (self._graph.format(anchor, kernel) for anchor in (input, bias))
+        if not (input_format and format and format.scale_from == "operands"):
+            return None
+        array = onnx.known_value(bias.value, self._module)
+        assert array is not None
+        return np.asarray(np.abs(array) / grid_of(input, input_format).scale / _LARGEST_BIAS)
 
     def _smooth_inputs(
         self, picks: Picks, ops: Mapping[Operation, Operation], nodes: NodeBuilder
     ) -> None:
         smoothed: dict[Value, Value] = {}
         for site, kernel in picks.items():
-            format = self._graph.format(site.operands[0], kernel) if site.operands else None
-            if format and format.smoothed:
-                op, input = ops[site.op], site.operands[0].value
+            if input := self._smoothed_input(site, kernel):
+                op = ops[site.op]
                 if input not in smoothed:
                     factors = short_floats(nodes.before(op), reciprocals(self._divisors(input)))
                     smoothed[input] = nodes.add("Mul", op.operands[0], factors)
@@ -122,6 +127,7 @@ class Exporter:
     def _halve_constants(
         self, picks: Picks, ops: Mapping[Operation, Operation], module: Module, nodes: NodeBuilder
     ) -> None:
+        """Store as float16 the constants for which that was picked."""
         for site, kernel in picks.items():
             format = self._graph.format(site.results[0], kernel) if site.is_constant else None
             if format and format.encoding == "float":

@@ -6,6 +6,7 @@ from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
+from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import numpy_dtype
 from quantsat.ir.types import QuantizedType, element_type
 from quantsat.solver.prepare.layers import CONV, GATHER, GEMM, MATMUL, clamp_bounds
@@ -14,6 +15,8 @@ from quantsat.solver.rewrite.casts import DCAST, QCAST, SCAST
 from quantsat.solver.rewrite.products import Products
 from quantsat.solver.rewrite.tensor import QuantizedTensor
 
+# As it loads a model, ONNX Runtime quantizes the float weights of these ops, coarsely, if their
+# input comes from a DequantizeLinear, even by way of the ops that it sees through.
 _REQUANTIZED_AT_LOAD = (CONV, "onnx.ConvTranspose", GEMM, MATMUL)
 _SEEN_THROUGH = {
     f"onnx.{name}" for name in ("MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
@@ -95,16 +98,9 @@ class _Lowering:
 
     def _between_casts(self, op: Operation) -> None:
         """The QDQ form: the float op, with DequantizeLinear before it and QuantizeLinear after."""
-        tensors = [self._tensors.get(value) for value in op.operands]
-        operands = [
-            t.dequantized if t else v for t, v in zip(tensors[:2], op.operands, strict=False)
-        ]
-        for tensor, value in zip(tensors[2:], op.operands[2:], strict=True):
-            operands.append(self._further_operand(op, tensor) if tensor else value)
-        results = self._nodes.before(op).add_with_results("", len(op.results), *operands)
-        copy = results[0].producer
-        assert copy is not None
-        copy.name, copy.attributes, copy.location = op.name, op.attributes, op.location
+        operands = [self._dequantized_operand(op, index) for index in range(len(op.operands))]
+        results = [Value(UNKNOWN) for _ in op.results]
+        op.insert_before(Operation(op.name, operands, results, op.attributes, location=op.location))
         for old, new in zip(op.results, results, strict=True):
             if type := _quantized(old):
                 self._tensors[old] = self._quantize(new, type, op)
@@ -113,10 +109,15 @@ class _Lowering:
                 old.replace_uses(new)
         self._replaced.append(op)
 
-    def _further_operand(self, op: Operation, tensor: QuantizedTensor) -> Value:
-        """A bias's scales are computed at load, rather than stored for each channel."""
-        if not self._folds or tensor.type.storage.width < 32 or tensor.type.axis is None:
-            return tensor.dequantized
+    def _dequantized_operand(self, op: Operation, index: int) -> Value:
+        if (tensor := self._tensors.get(op.operands[index])) is None:
+            return op.operands[index]
+        is_bias = index == 2 and tensor.type.storage.width == 32 and tensor.type.axis is not None
+        return self._dequantized_bias(op, tensor) if is_bias and self._folds else tensor.dequantized
+
+    def _dequantized_bias(self, op: Operation, tensor: QuantizedTensor) -> Value:
+        """Its scales are computed at load, rather than stored for each channel."""
+        assert tensor.type.axis is not None
         input, weights = (self._tensors[value] for value in op.operands[:2])
         if tensor.type.scales[0] != input.type.scales[0] * weights.type.scales[0]:
             return tensor.dequantized
@@ -150,8 +151,7 @@ class _Lowering:
         return storage.as_expressed(nodes, nodes.add("Mul", rows, scales), table.type)
 
     def _keep_float(self, op: Operation) -> None:
-        """ONNX Runtime would quantize this op's weights itself, coarsely, if a DequantizeLinear
-        fed it. A Sum of one operand is a copy that it does not look through."""
+        """Hide any DequantizeLinear behind a Sum of one operand, which is not seen through."""
         source = op.operands[0].producer
         while source and source.name in _SEEN_THROUGH:
             source = source.operands[0].producer

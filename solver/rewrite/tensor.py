@@ -17,13 +17,15 @@ from quantsat.solver.rewrite import storage
 
 @dataclass
 class QuantizedTensor:
-    """A quantized tensor. Its nodes are made when first needed, right where it is defined."""
+    """Its nodes are made when first needed, right where it is defined."""
 
     type: QuantizedType
     source: Value | Array
+    """Its integers: computed by a node, or constant."""
     definition: Operation
     builder: NodeBuilder
     folds: bool
+    """Whether the runtime computes constant expressions as it loads the model."""
 
     @property
     def nodes(self) -> NodeBuilder:

@@ -68,7 +68,7 @@ class Verifier:
         except UnknownOpError:
             pass
         except RunError:
-            self._analysis.source.session()  # If the original fails as well, that is the news.
+            self._analysis.source.session()  # If the original fails too, report that instead.
             raise
 
     def _latency(self, plan: Plan, path: Path, profile: SavedProfile) -> float:

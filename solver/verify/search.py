@@ -16,8 +16,9 @@ _MOST_ROUNDS = 7
 _MOST_REFINEMENTS = 2
 # A model that gives NaN has noise without measure, which says little of how far off it is.
 _DEEPEST_CORRECTION = 0.01
-# A budget with more room than this share is worth another solve, and a correction leaves a little.
+# A model that is further within a budget than this share is worth another solve.
 _ROOM: Limits = {"bytes": 0.004, "latency": 0.04, "noise": 0.3, "memory": 1}
+# A corrected limit aims this share below the budget.
 _CAUTION: Limits = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0}
 # Errors add a little worse than linearly, and the bound on the noise has its margin on top.
 _FIRST_GUESS: Limits = {"noise": 0.65}
@@ -61,6 +62,7 @@ class Search:
     def _pursue(
         self, goal: Goal, solve: Callable[[Limits], Plan], limits: Limits | None = None
     ) -> _Outcome:
+        """Solve, verify and correct the limits, until a model fits its budgets without waste."""
         if limits is None:
             limits = {
                 name: limit * _FIRST_GUESS.get(name, 1) for name, limit in goal.limits.items()
@@ -92,6 +94,7 @@ class Search:
         return self._solve(goal, {**limits, budget: least * (1 + _CAUTION[budget] / 2)})
 
     def _conflict(self, predicted: Goal) -> list[str]:
+        """The solver's conflict, or all budgets if only the real models missed them."""
         try:
             self._planner.solve(predicted)
         except ConflictError as error:

@@ -30,7 +30,7 @@ _SMALL_ELEMENTS = 32  # A constant this small takes about as many bytes as a nod
 _MAX_ROUNDS = 4
 
 
-def fold_constants(module: Module) -> None:
+def fold_expressions(module: Module) -> None:
     """Only ops whose sizes are known are folded, and each round makes more sizes known."""
     for _ in range(_MAX_ROUNDS):
         ready, waiting = _constant_ops(module)

@@ -12,7 +12,7 @@ from quantsat.ir.types import TensorType
 _MAX_ELEMENTS = 1 << 30
 
 
-class Constants:
+class FixedValues:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._order: dict[Operation, int] = {}
