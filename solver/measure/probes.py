@@ -28,8 +28,8 @@ class Probes:
     """Runs a few samples with one change to the float model, and gives the noise that it causes.
 
     Noise adds up well enough that each tensor can be measured alone. The model is loaded once for
-    all changes, since loading it costs more than running it. Any constant that is fed can be
-    replaced, and any tensor in `roundings` rounded.
+    all changes, since loading it costs more than running it. It is set up either for `rounding`
+    the tensors in `roundings`, or if there are none, for `replacing` constants.
     """
 
     def __init__(
@@ -49,9 +49,8 @@ class Probes:
         fed |= switches
         self._stages = Stages(module, fed, switches or weights, sizes)
         self._names, self._signals = onnx.output_names(module), model.reference.signals
-        size = model.batch_size(
-            max(map(model.sample_bytes, model.shapes), default=0), _LARGEST_TENSOR_BYTES
-        )
+        largest = max(map(model.sample_bytes, model.shapes), default=0)
+        size = model.batch_size(largest, _LARGEST_TENSOR_BYTES)
         self._runs = [
             (feed, self._stages.run(fed | onnx.bind_inputs(module, feed)))
             for feed in model.reference.samples.batches(indices, size)
@@ -67,12 +66,10 @@ class Probes:
         """The noise of all outputs together, which is at least that of the worst."""
         errors = []
         for feed, tensors in self._runs:
-            expected = comparable(self._names, self._stages.rerun(tensors, {}))
+            expected = comparable(self._names, self._stages.outputs(tensors))
             try:
-                actual = self._stages.rerun(tensors, changed)
+                actual = dict(zip(self._names, self._stages.rerun(tensors, changed), strict=True))
             except RunError:  # The tensor was a shape or an index, computed in floats.
                 return BROKEN
-            errors.append(
-                output_errors(expected, dict(zip(self._names, actual, strict=True)), feed)
-            )
+            errors.append(output_errors(expected, actual, feed))
         return sum(noise.measured for noise in noises(errors, self._signals).values())

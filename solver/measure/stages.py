@@ -54,6 +54,9 @@ class Stages:
             tensors |= part.run(tensors)
         return tensors
 
+    def outputs(self, tensors: Mapping[Value, Any]) -> list[Any]:
+        return [tensors[value] for value in self._outputs]
+
     def rerun(self, before: Tensors, changed: Mapping[Value, Any]) -> list[Any]:
         """The model's outputs, had some of what `run` was given been different."""
         fresh = dict(changed)
@@ -65,7 +68,7 @@ class Stages:
                 if self._last_readers[value] is part:
                     fresh.pop(value, None)
             fresh |= results
-        return [fresh.get(value, before[value]) for value in self._outputs]
+        return self.outputs(ChainMap(fresh, before))
 
 
 def _possible_cuts(
@@ -75,13 +78,22 @@ def _possible_cuts(
     sizes: Mapping[Value, int],
 ) -> Iterator[_Cut]:
     """Before each step that reads a variable, if only plain tensors are live there."""
-    live: set[Value] = set()
+    live: dict[Value, int] = {}
+    blocking: set[Value] = set()
+    live_bytes = 0
     for position, op in enumerate(steps):
         read = list(values_read(op))
-        if position and any(value in variables for value in read) and all(map(_is_plain, live)):
-            yield _Cut(position, sum(sizes.get(value, 0) for value in live))
-        live -= {value for value in read if last_reads[value] == position}
-        live |= {value for value in op.results if value in last_reads}
+        if position and not blocking and any(value in variables for value in read):
+            yield _Cut(position, live_bytes)
+        for value in read:
+            if last_reads[value] == position:
+                live_bytes -= live.pop(value, 0)
+                blocking.discard(value)
+        for value in filter(last_reads.__contains__, op.results):
+            live[value] = sizes.get(value, 0)
+            live_bytes += live[value]
+            if not _is_plain(value):
+                blocking.add(value)
 
 
 def _thinned(cuts: Sequence[_Cut]) -> list[int]:
