@@ -57,6 +57,13 @@ def _as_text(value: object) -> object:
     return str(value).strip() if type(value) in (int, float, str) else value
 
 
+def _without_unit(unit: str) -> BeforeValidator:
+    """People type a figure as quantsat prints it, such as `2x`."""
+    return BeforeValidator(
+        lambda value: value.strip().lower().removesuffix(unit) if isinstance(value, str) else value
+    )
+
+
 def _checked_size(text: str) -> str:
     size_in_bytes(text, 1)
     return text
@@ -74,6 +81,8 @@ def _checked_pin(pin: str) -> str:
 
 Size = Annotated[str, BeforeValidator(_as_text), AfterValidator(_checked_size)]
 Bytes = Annotated[str, BeforeValidator(_as_text), AfterValidator(_checked_bytes)]
+Speedup = Annotated[float, Interval(ge=0.01, le=1000), _without_unit("x")]
+Decibels = Annotated[float, Interval(ge=-100, le=200), _without_unit("db")]
 Pin = Annotated[str, AfterValidator(_checked_pin)]
 
 
@@ -97,9 +106,9 @@ class Demands(Restrictions):
 
     max_size: Size | None = None
     """The largest result: a ratio of the original such as 0.3, or a size such as 6MB."""
-    min_speedup: Annotated[float, Interval(ge=0.01, le=1000)] | None = None
+    min_speedup: Speedup | None = None
     """The least float time over quantized time."""
-    min_sqnr: Annotated[float, Interval(ge=-100, le=200)] | None = None
+    min_sqnr: Decibels | None = None
     """The least signal-to-noise ratio of the worst output, in dB."""
     max_activation_memory: Bytes | None = None
     """The most memory that live activations may take at once, such as 2MB."""

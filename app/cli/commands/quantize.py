@@ -66,6 +66,8 @@ def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> N
     if args.report:
         files.format_of(args.report, ("json",))
     module = api.load(args.model)
+    if module.body.first is None:  # as a failed exporter leaves it
+        raise InputError("holds no ops", str(args.model))
     report = api.run_pass(module, "infer-quantized-types", server=args.server, **options)
     api.save(module, args.output)
     if args.report:

@@ -23,6 +23,9 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         whole = load_target(args.target).model_dump(
             mode="json", exclude_defaults=True, exclude={"extends"}
         )
-        print(yaml.safe_dump(whole, sort_keys=False, default_flow_style=None, width=100), end="")
+        text = yaml.safe_dump(
+            whole, sort_keys=False, default_flow_style=None, width=100, allow_unicode=True
+        )
+        files.write_bytes(files.STREAM, text.encode())
     else:
         print_table((name, load_target(name).description) for name in builtin_targets())

@@ -35,4 +35,5 @@ def _malformed(complaint: str, data: bytes) -> InputError:
         return InputError(f"invalid JSON: {complaint}")
     offset = int(found[2])
     line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
-    return InputError(f"invalid JSON: {found[1]}", f"line {line}, column {column}")
+    rest = data[offset : offset + 20].decode(errors="replace").partition("\n")[0].rstrip()
+    return InputError(f"invalid JSON: {found[1]} at {rest!r}", f"line {line}, column {column}")

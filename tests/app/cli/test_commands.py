@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from quantsat.app.cli import COMMANDS
+from quantsat.solver.options import QuantizeOptions
 from tests.app.inputs import TABLE
 from tests.app.servers import ROOT
 
@@ -111,3 +112,15 @@ def test_a_wrong_setting_is_named_and_not_shown(cli, monkeypatch):
     assert run.status == 2
     assert "QUANTSAT_DATABASE_URL" in run.err
     assert "secret" not in run.err
+
+
+def test_an_empty_program_is_not_quantized(cli):
+    Path("empty.mlir").touch()
+    run = cli("quantize", "empty.mlir", "-o", "out.mlir")
+    assert (run.status, "empty.mlir: holds no ops" in run.err) == (2, True)
+    assert not Path("out.mlir").exists()
+
+
+def test_budgets_may_be_typed_with_their_units():
+    typed = QuantizeOptions(min_speedup="2x", min_sqnr="30 dB")
+    assert typed == QuantizeOptions(min_speedup=2, min_sqnr=30)

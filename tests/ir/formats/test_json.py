@@ -86,7 +86,7 @@ def test_a_blob_comes_from_the_resolver():
     ("text", "message", "location"),
     [
         ('{"ops": [', "invalid JSON.*truncated", None),
-        ('{"ops":\r\n  [,]}', "invalid JSON: invalid character", "line 2, column 4"),
+        ('{"ops":\r\n  [,]}', "invalid JSON: invalid character at ',]}'", "line 2, column 4"),
         (b'{"ops": [{"name": "\xe9"}]}', "Invalid UTF-8", None),
         ("[]", "Expected `object`, got `array`", None),
         ('{"version": 2}', "version 1, not 2", "version"),
