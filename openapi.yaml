@@ -2223,12 +2223,10 @@ components:
           type: object
           additionalProperties:
             type: string
-          default: {}
         attributes:
           type: object
           additionalProperties:
             type: string
-          default: {}
         regions:
           type: array
           items:

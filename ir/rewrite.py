@@ -51,7 +51,7 @@ class Rewriter:
         self._is_pure = is_pure
         self._patterns: Mapping[str, Sequence[Pattern[Any]]] = {}
         self._pending: dict[Operation, None] = {}
-        self._unswept: set[Operation] = set()
+        self._unswept: dict[Operation, None] = {}
         self._changed: dict[Operation, None] = {}
         self._postponed: set[Operation] = set()
         self._waiting: list[Operation] = []
@@ -62,7 +62,7 @@ class Rewriter:
     def run(self, module: Module, patterns: Patterns[Self]) -> None:
         self._patterns = patterns.by_op_name()
         self._seed(module.body)
-        self._unswept = set(self._pending)
+        self._unswept = self._pending.copy()
         while self._pending or self._maybe_dead:
             while self._pending:
                 self._apply_patterns()
@@ -162,7 +162,7 @@ class Rewriter:
         while self._pending:
             batch, self._pending = self._pending, {}
             for op in batch:
-                unswept.discard(op)
+                unswept.pop(op, None)
                 if op.block is None:
                     continue
                 if declined:

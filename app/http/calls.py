@@ -79,9 +79,8 @@ class _Access:
 
 
 def _count_ops(ops: list[OperationJson]) -> int:
-    return len(ops) + sum(
-        _count_ops(block.ops) for op in ops for region in op.regions for block in region.blocks
-    )
+    regions = (region for op in ops if op.regions for region in op.regions)
+    return len(ops) + sum(_count_ops(block.ops) for region in regions for block in region.blocks)
 
 
 @dataclass(frozen=True)

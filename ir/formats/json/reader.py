@@ -1,7 +1,8 @@
 """JSON to IR: resolves ids and labels, in whatever order they are defined."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from sys import intern
 
 from msgspec import UNSET
 
@@ -43,6 +44,7 @@ def from_wire(data: ModuleJson, resolve: BlobResolver | None = None) -> Module:
     module, scope = Module(), _Scope(in_function=False)
     scope.fill(module.body, data.ops or [], {}, 0)
     scope.close()
+    data.ops = UNSET  # The caller may hold on to `data`, and a pass has better use for this memory.
     for name, resource in data.resources.items():
         content = _content(resource, f"resources.{name}", resolve)
         module.resources[name] = Resource(content, resource.alignment)
@@ -71,11 +73,10 @@ class _Scope:
         self, block: Block, ops: list[OperationJson], labels: dict[str, Block], depth: int
     ) -> None:
         lookup = self.defined.__getitem__
-        ops.reverse()
-        for _ in range(len(ops)):
-            data = ops.pop()  # Each op then takes the memory that the one before has let go of.
+        for data in ops:
             operands = map(lookup, data.operands)
-            op = block.append(Operation(data.name, operands, (), data.attributes, data.properties))
+            attributes, properties = data.attributes or None, data.properties or None
+            op = block.append(Operation(intern(data.name), operands, (), attributes, properties))
             op.location = data.location or None
             if data.results:
                 op.results = self._define(data.results, op, op)
@@ -115,7 +116,7 @@ class _Scope:
         return region
 
     def _define(
-        self, wire: list[ValueJson], owner: Operation | Block, op: Operation
+        self, wire: Sequence[ValueJson], owner: Operation | Block, op: Operation
     ) -> list[Value]:
         defined, values = self.defined, []
         for data in wire:

@@ -1,4 +1,7 @@
-"""The wire types. They are msgspec's, which reads them four times as fast as pydantic."""
+"""The wire types. They are msgspec's, which reads them four times as fast as pydantic.
+
+There is one of these for every op, so a field that is left out takes no memory.
+"""
 
 from typing import Annotated
 
@@ -25,12 +28,12 @@ class OperationJson(_Wire):
     """An op. Operands are value ids, successors are block labels, attributes are MLIR text."""
 
     name: _Name
-    operands: list[str] = []
-    results: list[ValueJson] = []
-    successors: list[str] = []
-    properties: dict[str, str] = {}
-    attributes: dict[str, str] = {}
-    regions: list["RegionJson"] = []
+    operands: tuple[str, ...] = ()
+    results: tuple[ValueJson, ...] = ()
+    successors: tuple[str, ...] = ()
+    properties: dict[str, str] | UnsetType = UNSET
+    attributes: dict[str, str] | UnsetType = UNSET
+    regions: tuple["RegionJson", ...] = ()
     location: str = ""
 
 
@@ -38,7 +41,7 @@ class BlockJson(_Wire):
     """Ops that run in order. Only a block that is branched to needs a label."""
 
     label: str = ""
-    arguments: list[ValueJson] = []
+    arguments: tuple[ValueJson, ...] = ()
     ops: list[OperationJson] = []
 
 

@@ -2,8 +2,10 @@
 
 import base64
 from collections.abc import Iterable
+from operator import attrgetter
 
 import msgspec
+from msgspec import UNSET
 
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Block, Module, Region, Resource, Value
@@ -17,6 +19,8 @@ from quantsat.ir.formats.json.schema import (
     ValueJson,
 )
 from quantsat.ir.naming import name_values
+
+_id = attrgetter("id")
 
 
 def write(module: Module) -> bytes:
@@ -34,12 +38,12 @@ def _operations(block: Block) -> list[OperationJson]:
     return [
         OperationJson(
             op.name,
-            [operand.id for operand in op.operands] if op.operands else [],
-            _values(op.results) if op.results else [],
-            [successor.label for successor in op.successors] if op.successors else [],
-            op.properties,
-            op.attributes,
-            [_region(region) for region in op.regions] if op.regions else [],
+            tuple(map(_id, op.operands)) if op.operands else (),
+            _values(op.results) if op.results else (),
+            tuple([successor.label for successor in op.successors]) if op.successors else (),
+            op.properties or UNSET,
+            op.attributes or UNSET,
+            tuple(map(_region, op.regions)) if op.regions else (),
             op.location or "",
         )
         for op in block
@@ -55,8 +59,8 @@ def _region(region: Region) -> RegionJson:
     )
 
 
-def _values(values: Iterable[Value]) -> list[ValueJson]:
-    return [ValueJson(value.id, value.type.text, value.location or "") for value in values]
+def _values(values: Iterable[Value]) -> tuple[ValueJson, ...]:
+    return tuple([ValueJson(each.id, each.type.text, each.location or "") for each in values])
 
 
 def _resource(resource: Resource) -> ResourceJson:

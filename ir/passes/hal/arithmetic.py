@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.ir.errors import InputError
@@ -68,14 +69,20 @@ def _identity(op: Operation, rewriter: HalRewriter) -> Hashable:
     result = op.results[0]
     type, text = result.type, op.attribute("value") or ""
     value: Hashable = text
-    if isinstance(type, (IndexType, IntegerType)) and (integer := _INTEGER.fullmatch(text)):
-        number = parse_integer(integer[1]) if integer[1] else int(bool(integer[2]))
+    if isinstance(type, (IndexType, IntegerType)) and (number := _integer(text)) is not None:
         value = rewriter.integers[result] = wrapped(number, type)
     elif isinstance(type, FloatType) and type.width <= 64 and (decimal := _DECIMAL.fullmatch(text)):
         value = float(decimal[1]).hex()  # Unlike the floats themselves, this tells -0.0 from 0.0.
     if op.name == "arith.constant" and len(op.attributes) + len(op.properties) == 1:
         return type.text, value
     return op.name, type.text, frozenset((op.attributes | op.properties | {"value": value}).items())
+
+
+@lru_cache(maxsize=4096)
+def _integer(text: str) -> int | None:
+    if not (found := _INTEGER.fullmatch(text)):
+        return None
+    return parse_integer(found[1]) if found[1] else int(bool(found[2]))
 
 
 def _dense_text(value: Value) -> str:
