@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CHECK_SECONDS = 0.05
+_HANDOVER_SHARE = 0.2  # of a call's time: about what it takes to pass its answer on
 
 
 class Stopped(BaseException):
@@ -133,7 +134,11 @@ def _serve(pipe: Connection) -> None:
     gc.freeze()
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(_outcome(pipe.recv(), progress))
+            function, started = pipe.recv(), time.monotonic()
+            pipe.send(_outcome(function, progress))
+            del function
+            # The parent often wakes on this core, and the answer should not wait for tidying.
+            pipe.poll(_HANDOVER_SHARE * (time.monotonic() - started))
             gc.collect()
 
 

@@ -57,9 +57,18 @@ class Value:
 
     def replace_uses(self, replacement: Value) -> None:
         users, self.users = self.users, {}
+        gained = replacement.users
         for user, count in users.items():
-            user._substitute(self, replacement, count)
-            replacement.users[user] = replacement.users.get(user, 0) + count
+            gained[user] = gained.get(user, 0) + count
+            operands = user.operands
+            if len(operands) > _FEW_OPERANDS:
+                for index in (positions := user._indexed()).pop(self):
+                    operands[index] = replacement
+                    positions[replacement].add(index)
+            else:
+                while count:
+                    operands[operands.index(self)] = replacement
+                    count -= 1
 
 
 class Operation:
@@ -210,16 +219,23 @@ class Operation:
         self.block = self.previous = self.next = None
         return self
 
-    def erase(self) -> None:
-        """Remove this op and all that it holds. An erased op has no block."""
+    def erase(self) -> list[Operation]:
+        """Remove this op and all that it holds. Returns the ops left with an unused result.
+
+        An erased op has no block.
+        """
+        unused = []
         for region in self.regions:
             for block in region.blocks:
                 for nested in block:
-                    nested.erase()
+                    unused += nested.erase()
         for operand in self.operands:
-            operand.users.pop(self, None)
+            users = operand.users
+            if users.pop(self, 0) and not users and isinstance(operand.owner, Operation):
+                unused.append(operand.owner)
         self.operands = []
         self.detach()
+        return unused
 
     def walk(self) -> Iterator[Operation]:
         """This op, then every op nested in it, in program order."""
@@ -232,19 +248,6 @@ class Operation:
         if len(self.operands) > _FEW_OPERANDS:
             return sorted(self._indexed()[value])
         return [index for index, operand in enumerate(self.operands) if operand is value]
-
-    def _substitute(self, old: Value, new: Value, count: int) -> None:
-        """Put `new` in the `count` places that hold `old`. The caller sees to the use lists."""
-        operands = self.operands
-        if len(operands) > _FEW_OPERANDS:
-            positions = self._indexed()
-            for index in positions.pop(old):
-                operands[index] = new
-                positions[new].add(index)
-        else:
-            while count:
-                operands[operands.index(old)] = new
-                count -= 1
 
     def _indexed(self) -> defaultdict[Value, set[int]]:
         if self._positions is None:

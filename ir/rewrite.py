@@ -50,9 +50,9 @@ class Rewriter:
         """How often each pattern matched, by its name."""
         self._is_pure = is_pure
         self._patterns: Mapping[str, Sequence[Pattern[Any]]] = {}
+        # These dicts are ordered sets.
         self._pending: dict[Operation, None] = {}
-        self._unswept: dict[Operation, None] = {}
-        self._changed: dict[Operation, None] = {}
+        self._changed: dict[Operation, object] = {}
         self._postponed: set[Operation] = set()
         self._waiting: list[Operation] = []
         self._maybe_dead: list[Operation] = []
@@ -62,14 +62,15 @@ class Rewriter:
     def run(self, module: Module, patterns: Patterns[Self]) -> None:
         self._patterns = patterns.by_op_name()
         self._seed(module.body)
-        self._unswept = self._pending.copy()
-        while self._pending or self._maybe_dead:
-            while self._pending:
-                self._apply_patterns()
-                self._remove_dead_ops()
-                self._refill()
+        self._apply_patterns(is_sweep=True)
+        while True:
             self._remove_dead_ops()
-            self._revisit_holders()
+            self._refill()
+            if not self._pending:
+                if not self._edited:
+                    return
+                self._revisit_holders()
+            self._apply_patterns()
 
     def declined(self) -> list[tuple[Operation, str]]:
         """The remaining ops that a pattern came close to rewriting, and why it did not."""
@@ -109,20 +110,13 @@ class Rewriter:
         """Give the op's users these values instead, and erase it."""
         assert len(values) == len(op.results)
         for index, result in enumerate(op.results):
-            for user in result.users:
-                self.changed(user)
+            self._changed.update(result.users)
             result.replace_uses(values[index])
         return self.erase(op)
 
     def erase(self, op: Operation) -> bool:
         self._edited[op.block] = None
-        for region in op.regions:
-            self.discard(region)
-        operands = op.operands
-        op.erase()
-        for operand in operands:
-            if not operand.users and isinstance(operand.owner, Operation):
-                self._maybe_dead.append(operand.owner)
+        self._maybe_dead += op.erase()
         return True
 
     def discard(self, region: Region) -> None:
@@ -133,9 +127,7 @@ class Rewriter:
 
     def changed(self, op: Operation) -> bool:
         """Note an edit in place, so that the op and its users are looked at again."""
-        self._edited[op.block] = None
-        if op not in self._unswept:  # Otherwise the sweep will get to it, and then to its users.
-            self._changed[op] = None
+        self._changed[op] = None
         return True
 
     def note_edit(self, block: Block) -> None:
@@ -154,28 +146,33 @@ class Rewriter:
             if not (op.results and op.results[0].users):
                 self._maybe_dead.append(op)
             for region in op.regions:
-                for nested in definition_order(region) if len(region.blocks) > 1 else region.blocks:
+                for nested in definition_order(region):
                     self._seed(nested)
 
-    def _apply_patterns(self) -> None:
-        patterns, declined, unswept = self._patterns, self._declined, self._unswept
-        while self._pending:
-            batch, self._pending = self._pending, {}
-            for op in batch:
-                unswept.pop(op, None)
-                if op.block is None:
-                    continue
-                if declined:
-                    declined.pop(op, None)
-                for pattern in patterns[op.name]:
-                    if pattern(op, self):
-                        self.applied[pattern.__name__] += 1
-                        break
+    def _apply_patterns(self, is_sweep: bool = False) -> None:
+        patterns, changed, declined = self._patterns, self._changed, self._declined
+        batch, self._pending = self._pending, {}
+        for op in batch:
+            if op.block is None:
+                continue
+            # The sweep is at the op now and gets to its users later, so neither need come again.
+            if is_sweep and op in changed:
+                del changed[op]
+                self._edited[op.block] = None
+            if declined:
+                declined.pop(op, None)
+            for pattern in patterns[op.name]:
+                if pattern(op, self):
+                    self.applied[pattern.__name__] += 1
+                    break
 
     def _refill(self) -> None:
         """Queue the changed ops and their users, and then the postponed ops."""
         pending, patterns = self._pending, self._patterns
         for op in self._changed:
+            if op.block is None:
+                continue
+            self._edited[op.block] = None
             if op.name in patterns:
                 pending[op] = None
             for result in op.results:
@@ -188,8 +185,9 @@ class Rewriter:
             pending[op] = None
 
     def _remove_dead_ops(self) -> None:
-        while self._maybe_dead:
-            op = self._maybe_dead.pop()
+        maybe_dead = self._maybe_dead
+        while maybe_dead:
+            op = maybe_dead.pop()
             for result in op.results:
                 if result.users:
                     break

@@ -45,6 +45,8 @@ def reverse_postorder(roots: Iterable[Block]) -> list[Block]:
 
 def definition_order(region: Region) -> list[Block]:
     """All blocks, such that a verified region defines each value before it uses it."""
+    if len(region.blocks) < 2:
+        return region.blocks
     reachable = reverse_postorder(region.blocks[:1])
     if len(reachable) == len(region.blocks):
         return reachable

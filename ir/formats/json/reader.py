@@ -118,18 +118,17 @@ class _Scope:
     def _define(
         self, wire: Sequence[ValueJson], owner: Operation | Block, op: Operation
     ) -> list[Value]:
-        defined, values = self.defined, []
+        defined, awaited, values = self.defined, self.awaited, []
         for data in wire:
-            id = data.id
-            if id in defined:
+            if (id := data.id) in defined:
                 raise op.error(f"repeats the id '{id}'")
             try:
                 type = parse_type(data.type)
             except InputError as error:
                 message = f"'{op.name}' gives '{id}' an invalid type: {error}"
                 raise error.__class__(message, op.place) from None
-            if id in self.awaited:
-                value = self.awaited.pop(id)
+            if awaited and id in awaited:
+                value = awaited.pop(id)
                 value.type = type
             else:
                 value = Value(type, id)
