@@ -15,10 +15,10 @@ from quantsat.solver.samples.feeds import Feed, Samples
 MOST_HELD_OUT = 256
 _HELD_OUT_SHARE = 4
 _SKETCH_SIZE = 256
-# Samples that vary in fewer numbers lie close to each other by chance.
+# Inputs that vary in fewer numbers lie close to each other by chance.
 _FEWEST_VARYING = 32
-# Twins' squared distance is under this share of what is usual between two samples.
-_TWIN_DISTANCE = 1 / 8
+# Twins' squared distance is at most this share of either one's from the typical sample.
+_TWIN_DISTANCE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def split(samples: Samples) -> Split:
     order = np.random.default_rng(0).permutation(len(samples)).tolist()
     candidates = order[: _HELD_OUT_SHARE * MOST_HELD_OUT]
     sketches = np.array([_sketch(samples[index]) for index in candidates])
-    twins = _Twins(sketches)
+    twins = _Twins(sketches, [array.dtype.kind == "f" for array in samples[0].values()])
     distinct: list[int] = []
     for position, sketch in enumerate(sketches):
         if not twins.has_twin(sketch, sketches[distinct]):
@@ -49,30 +49,35 @@ def split(samples: Samples) -> Split:
 
 
 class _Twins:
-    """Learns from some sketches how far apart samples usually are."""
+    """Two samples are twins if each of their inputs is nearly the same, or for integers, the same.
 
-    def __init__(self, sketches: Array) -> None:
-        variances = sketches.var(0)
-        varies = variances > 1e-12 * np.square(sketches).mean(0)
-        self._weights = np.divide(1, variances, out=np.zeros_like(variances), where=varies)
-        self._limit = 0.0
-        if varies.sum() >= _FEWEST_VARYING:
-            # Neighbours in the shuffle are random pairs. Some may be twins, and some outliers.
-            usual = np.quantile(np.square(np.diff(sketches, axis=0)) @ self._weights, 0.75)
-            self._limit = _TWIN_DISTANCE * float(usual)
+    Nearness is relative to the pair itself, so that quiet samples among loud ones stay distinct.
+    """
+
+    def __init__(self, sketches: Array, is_float: list[bool]) -> None:
+        self._typical = np.median(sketches, axis=0)
+        varying = (sketches != sketches[0]).any(0).sum(-1)
+        self._shares = _TWIN_DISTANCE * (np.array(is_float) & (varying >= _FEWEST_VARYING))
 
     def has_twin(self, sketch: Array, others: Array) -> bool:
-        return bool((np.square(others - sketch) @ self._weights < self._limit).any())
+        scale = np.minimum(_squared(sketch - self._typical), _squared(others - self._typical))
+        return bool((_squared(others - sketch) <= self._shares * scale).all(-1).any())
+
+
+def _squared(vectors: Array) -> Array:
+    return np.asarray(np.einsum("...i,...i", vectors, vectors))
 
 
 def _sketch(feed: Feed) -> Array:
-    """A few signed sums of the float inputs, which lie about as far apart as the samples do."""
-    floats = [array.ravel() for array in feed.values() if array.dtype.kind == "f"]
-    padding = np.zeros(-sum(map(len, floats)) % _SKETCH_SIZE, np.float32)
-    rows = np.concatenate([*floats, padding]).reshape(-1, _SKETCH_SIZE)
-    return np.asarray((rows * _signs(len(rows))).sum(0, dtype=np.float64))
+    """A few signed sums of each input, which lie about as far apart as the inputs do."""
+    sums = []
+    for array in feed.values():
+        padding = np.zeros(-array.size % _SKETCH_SIZE)
+        rows = np.concatenate([array.ravel().astype(np.float64), padding]).reshape(-1, _SKETCH_SIZE)
+        sums.append((rows * _signs(len(rows))).sum(0))
+    return np.array(sums)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def _signs(rows: int) -> Array:
     return np.random.default_rng(0).integers(2, size=(rows, _SKETCH_SIZE), dtype=np.int8) * 2 - 1
