@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from msgspec import DecodeError, msgpack
+from msgspec import msgpack
 
 from quantsat.ir.drafts import drafted
 from quantsat.ir.tensors import Array
@@ -45,17 +46,26 @@ class Cache:
 
     def find(self, name: str, kind: type[T]) -> T | None:
         try:
-            return msgpack.decode(self._path(name).read_bytes(), type=kind, dec_hook=_decode_array)
-        except (FileNotFoundError, DecodeError):
+            stored = memoryview(self._path(name).read_bytes())
+        except FileNotFoundError:
             return None
+        checksum, content = stored[:4], stored[4:]
+        if not content or checksum != _checksum(content):
+            return None
+        return msgpack.decode(content, type=kind, dec_hook=_decode_array)
 
     def put(self, name: str, entry: object) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)  # It may have been cleaned up while in use.
-        with drafted(self._path(name)) as draft:
-            draft.write_bytes(msgpack.encode(entry, enc_hook=_encode_array))
+        content = msgpack.encode(entry, enc_hook=_encode_array)
+        with drafted(self._path(name)) as draft, draft.open("wb") as file:
+            file.writelines([_checksum(content), content])
 
     def _path(self, name: str) -> Path:
-        return self._folder / f"{digest_of(name)[:24]}.msgpack"
+        return self._folder / f"{digest_of(name)[:24]}.entry"
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
 
 
 def _encode_array(array: Array) -> object:
