@@ -8,6 +8,7 @@ from quantsat.ir.core import Block, Module, Operation, Region, Value
 from quantsat.ir.dialects.control_flow import definition_order
 
 DEAD_OP = "remove_dead_op"
+_WIDE_OPERANDS = 64
 
 RewriterT = TypeVar("RewriterT", bound="Rewriter")
 
@@ -50,9 +51,10 @@ class Rewriter:
         """How often each pattern matched, by its name."""
         self._is_pure = is_pure
         self._patterns: Mapping[str, Sequence[Pattern[Any]]] = {}
-        # These dicts are ordered sets.
+        # These dicts are ordered sets: only their keys count.
         self._pending: dict[Operation, None] = {}
         self._changed: dict[Operation, object] = {}
+        self._wide: dict[Operation, None] = {}
         self._postponed: set[Operation] = set()
         self._waiting: list[Operation] = []
         self._maybe_dead: list[Operation] = []
@@ -63,10 +65,15 @@ class Rewriter:
         self._patterns = patterns.by_op_name()
         self._seed(module.body)
         self._apply_patterns(is_sweep=True)
+        self._remove_dead_ops()
         while True:
-            self._remove_dead_ops()
             self._refill()
+            # These wait for a lull, or each round of a long chain would pay for them again:
+            # a pattern may yet use a dead op, and wide ops and holders are slow to look at.
             if not self._pending:
+                self._pending, self._wide = self._wide, {}
+            if not self._pending:
+                self._remove_dead_ops()
                 if not self._edited:
                     return
                 self._revisit_holders()
@@ -168,21 +175,22 @@ class Rewriter:
 
     def _refill(self) -> None:
         """Queue the changed ops and their users, and then the postponed ops."""
-        pending, patterns = self._pending, self._patterns
         for op in self._changed:
             if op.block is None:
                 continue
             self._edited[op.block] = None
-            if op.name in patterns:
-                pending[op] = None
+            self._queue(op)
             for result in op.results:
                 for user in result.users:
-                    if user.name in patterns:
-                        pending[user] = None
+                    self._queue(user)
         self._changed.clear()
         while self._waiting:
-            pending.pop(op := self._waiting.pop(), None)
-            pending[op] = None
+            self._pending.pop(op := self._waiting.pop(), None)
+            self._pending[op] = None
+
+    def _queue(self, op: Operation) -> None:
+        if op.name in self._patterns:
+            (self._wide if len(op.operands) > _WIDE_OPERANDS else self._pending)[op] = None
 
     def _remove_dead_ops(self) -> None:
         maybe_dead = self._maybe_dead

@@ -147,3 +147,29 @@ def test_users_all_along_a_chain_share_its_sums():
     canonicalize(module)
     names = [op.name for op in module.walk()]
     assert (names.count("hal.buffer.subspan"), names.count("arith.addi")) == (0, links)
+
+
+# Its cases merge and it is inlined after the first sweep, so what depends on it folds link by link.
+LATE_CONSTANT = """\
+%x0 = hal.device.switch %device {conditions = [#hal.device.match.id<"a">, \
+#hal.match.always]} : index
+  hal.return 1
+  ---
+  hal.return 1
+"""
+
+
+def test_a_chain_of_subspans_is_summed_once_however_late_its_users_fold():
+    count, lines = 40, ["%s0 = hal.buffer.subspan %a, %i, %j : !hal.buffer"]
+    lines += [f"%s{n + 1} = hal.buffer.subspan %s{n}, %i, %j : !hal.buffer" for n in range(count)]
+    for n in range(count):
+        lines += [
+            f"%x{n + 1} = arith.addi %x{n}, 1 : index",
+            f"%t{n} = hal.tensor.import %s{count}, %x{n + 1} : tensor<?xi8>",
+            f"%e{n} = hal.tensor.export %t{n}, {n + 2} : !hal.buffer",
+            f"%q{n} = hal.buffer.allocator %e{n} : !hal.allocator",
+            f"test.observe %q{n}, %s{count}",
+        ]
+    report = canonicalize(function(LATE_CONSTANT + "\n".join(lines)))
+    assert report.rewrites["allocator_of_subspan"] == count
+    assert report.rewrites["remove_dead_op"] < 4 * count
