@@ -87,16 +87,18 @@ class Pool:
             self._release(child, time.monotonic() - started)
 
     def _release(self, child: Child, seconds: float) -> None:
-        if not self._closed and seconds < _LONGEST_REUSED_SECONDS:
-            self._idle.append(child)
-        else:
-            child.close(wait=False)
+        with self._taking:
+            if not self._closed and seconds < _LONGEST_REUSED_SECONDS:
+                self._idle.append(child)
+            else:
+                child.close(wait=False)
 
     def _take_child(self) -> Child:
         with self._taking:
-            while True:
+            while not self._closed:
                 while len(self._idle) < _TAKING_TURNS:
                     self._idle.append(Child())
                 if (child := self._idle.popleft()).alive:
                     return child
                 child.close()
+        raise ServiceError("the server is shutting down", 503)
