@@ -108,7 +108,7 @@ def assign(table: Problem | Mapping[str, object], *, server: str | None = None) 
     """Solve a cost table, in the form that POST /v1/assignments takes."""
     from quantsat.solver.assignment import Problem, solve
 
-    problem = table if isinstance(table, Problem) else Problem.from_data(table)
+    problem = Problem.from_data(table)
     if not server:
         return solve(problem)
     with _connect(server) as client:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from quantsat.ir.collector import collector_paused
+from quantsat.ir.errors import InputError
 from quantsat.solver.records import explain
 
 T = TypeVar("T")
@@ -16,6 +17,8 @@ T = TypeVar("T")
 
 @collector_paused()
 def validate(kind: type[T], data: Mapping[str, object]) -> T:
+    if not isinstance(data, Mapping):
+        raise InputError(f"expected a mapping of names to values, found {data!r}")
     # Options name files by text, and Python's callers hold them as paths.
     plain = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in data.items()}
     try:

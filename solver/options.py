@@ -1,6 +1,7 @@
 """What a user can demand of a quantization, the same through every interface."""
 
 from dataclasses import field
+from numbers import Real
 from typing import Annotated, Literal
 
 from annotated_types import Interval
@@ -54,7 +55,7 @@ def split_pin(pin: str) -> tuple[str, str]:
 
 
 def _as_text(value: object) -> object:
-    return str(value).strip() if type(value) in (int, float, str) else value
+    return str(value).strip() if isinstance(value, str | Real) else value
 
 
 def _without_unit(unit: str) -> BeforeValidator:

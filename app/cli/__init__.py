@@ -50,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(FAILED, f"{place}{error.strerror or error}")
+    except UnicodeEncodeError as error:
+        return _fail(BAD_INPUT, f"{error.object[:80]!r} is not UTF-8 text")
     except MemoryError:
         return _fail(FAILED, "out of memory")
     except KeyboardInterrupt:

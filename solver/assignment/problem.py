@@ -5,13 +5,16 @@ four times as fast as pydantic's models, into half the memory.
 """
 
 from collections.abc import Mapping
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.errors import InputError
-from quantsat.ir.formats.json.decoding import decode
+from quantsat.ir.formats.json.decoding import convert, decode
 from quantsat.solver.records import Record
 
 # Sums of a million costs, and their squares, must stay finite.
@@ -107,18 +110,23 @@ class Problem(_Part, frozen=True):
         return decode(text, Problem)
 
     @staticmethod
-    def from_data(table: Mapping[str, object]) -> "Problem":
-        """Dicts and lists are read as their JSON would be. Numpy's numbers are welcome in them."""
+    @collector_paused()
+    def from_data(table: "Problem | Mapping[str, object]") -> "Problem":
+        """Check dicts, lists and structs as their JSON would be. Any kind of number is welcome."""
         try:
-            text = msgspec.json.encode(table, enc_hook=_plain)
-        except TypeError as error:
+            plain = msgspec.to_builtins(table, builtin_types=(bytes, Decimal), enc_hook=_plain)
+        except (TypeError, RecursionError) as error:
             raise InputError(f"the table is not plain data: {error}") from None
-        return Problem.from_json(text)
+        return convert(plain, Problem)
+
+
+_PLAIN_KINDS: dict[type, type] = {Integral: int, Real: float, str: str, Mapping: dict}
 
 
 def _plain(value: Any) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
+    for kind, plain in _PLAIN_KINDS.items():
+        if isinstance(value, kind):
+            return plain(value)
     if not hasattr(value, "tolist"):
         raise TypeError(f"it holds a {type(value).__name__}")
     return value.tolist()

@@ -40,6 +40,7 @@ def _bound_pairs(graph: ConstraintGraph) -> Iterator[tuple[Site, Site]]:
         if source.site is None or (source.site.is_constant and value.is_shared):
             continue
         formats = source.formats_by_kernel
+        # Each kernel must give another activation format, or two could be swapped for free.
         if len(activations.intersection(formats.values())) == len(formats):
             for use in graph.uses[value]:
                 if use.site and use.formats_by_kernel == formats:

@@ -85,17 +85,22 @@ def test_a_blob_comes_from_the_resolver():
 @pytest.mark.parametrize(
     ("text", "message", "location"),
     [
-        ('{"ops": [', "invalid JSON.*truncated", None),
+        ('{"ops": [', "invalid JSON.*too early", "line 1, column 10"),
         ('{"ops":\r\n  [,]}', "invalid JSON: invalid character at ',]}'", "line 2, column 4"),
         (b'{"ops": [{"name": "\xe9"}]}', "Invalid UTF-8", None),
         ("[]", "Expected `object`, got `array`", None),
         ('{"version": 2}', "version 1, not 2", "version"),
         ('{"ops": [{"name": "a.b", "operand": []}]}', "unknown field `operand`", "ops.0"),
-        ('{"ops": [{"name": "a.b", "attributes": {"n": 1}}]}', "`str`", "ops.0.attributes.*"),
+        (
+            '{"ops": [{"name": "a.b", "attributes": {"m": "", "n": 1, "o": 1}}]}',
+            "`str`",
+            "ops.0.attributes.n",
+        ),
+        ('{"ops": [{"name": "\udc80"}]}', "not Unicode", None),
         ('{"ops": [{"name": "a.b", "operands": ["x"], "location": "m:3"}]}', "undefined", "m:3"),
         ('{"resources": {"w": {}}}', "exactly one", "resources.w"),
         ('{"resources": {"w": {"data": "é"}}}', "base64", "resources.w"),
-        ('{"resources": {"w": {"blob": "../secret"}}}', "regex", "resources.*.blob"),
+        ('{"resources": {"w": {"blob": "../secret"}}}', "regex", "resources.w.blob"),
         (f'{{"resources": {{"w": {{"blob": "{"0" * 64}"}}}}}}', "only a service", "resources.w"),
     ],
 )

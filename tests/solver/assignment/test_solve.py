@@ -8,6 +8,7 @@ import pytest
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.solver.assignment import solve
 from quantsat.solver.assignment.check import faults
+from quantsat.solver.assignment.problem import Choice, Option, Problem
 from quantsat.solver.errors import ConflictError
 from tests.solver.assignment.brute_force import problem_of
 
@@ -201,3 +202,11 @@ def test_describing_a_problem_loads_no_solver_and_solving_loads_no_pandas():
         "solve(Problem(choices=[])); assert 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("cost", [float("nan"), float("inf"), b"1"])
+def test_a_table_made_of_structs_is_checked_too(cost):
+    table = Problem([Choice("c", [Option("o", {"time": 1, "bytes": cost})])])
+    with pytest.raises(InputError) as caught:
+        Problem.from_data(table)
+    assert caught.value.location == "choices.0.options.0.costs.bytes"
