@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from quantsat.app import files
 from quantsat.app.passes import Step, checked_options, run_steps
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
 
 if TYPE_CHECKING:
@@ -110,7 +111,8 @@ def assign(table: Problem | Mapping[str, object], *, server: str | None = None) 
 
     problem = Problem.from_data(table)
     if not server:
-        return solve(problem)
+        with collector_paused():
+            return solve(problem)
     with _connect(server) as client:
         return client.assign(problem)
 

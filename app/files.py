@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
 from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import InputError
@@ -60,6 +61,7 @@ def read_text(path: Path) -> str:
         return decode(sys.stdin.buffer.read() if path == STREAM else require(path).read_bytes())
 
 
+@collector_paused()
 def read_module(path: Path) -> tuple[Module, str]:
     """The module in a file, and the file's format."""
     if path != STREAM and format_of(path) == "onnx":
@@ -79,6 +81,7 @@ def read_module(path: Path) -> tuple[Module, str]:
         return mlir.read(text), format
 
 
+@collector_paused()
 def write_module(module: Module, path: Path, format: str) -> None:
     if format == "onnx":
         from quantsat.ir.formats import onnx
