@@ -9,19 +9,19 @@ _FEW = 10_000
 # Past this many, some of them are likely to be modules that nobody holds any more.
 _MOST_UNSCANNED = 1_000_000
 
-_unscanned = 0
+_unscanned: list[int] = []
+"""How many objects each piece of work has made since the last scan."""
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For work that makes many objects and keeps them. It also serves as a decorator."""
-    global _unscanned
     if not gc.isenabled():
         yield
         return
-    if _unscanned > _MOST_UNSCANNED:
+    if sum(_unscanned[:-1]) > _MOST_UNSCANNED:  # The latest are most likely still in use.
         gc.collect()
-        _unscanned = 0
+        _unscanned.clear()
     gc.disable()
     try:
         yield
@@ -30,5 +30,5 @@ def collector_paused() -> Iterator[None]:
         if (count := gc.get_count()[0]) > _FEW and not gc.get_freeze_count():
             gc.freeze()
             gc.unfreeze()
-            _unscanned += count
+            _unscanned.append(count)
         gc.enable()

@@ -17,7 +17,7 @@ def test_what_was_never_scanned_is_still_freed_in_time(monkeypatch):
         with collector_paused():
             made.append(weakref.ref(Cycle()))
     assert gc.isenabled()
-    assert sum(each() is not None for each in made) <= 3
+    assert sum(each() is not None for each in made) <= 4
 
 
 def test_a_programs_own_freeze_stays():
