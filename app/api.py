@@ -107,9 +107,15 @@ def tradeoff(
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
     """Solve a cost table, in the form that POST /v1/assignments takes."""
-    from quantsat.solver.assignment import Problem, solve
+    from quantsat.solver.assignment import Problem
 
-    problem = Problem.from_data(table)
+    return assign_checked(Problem.from_data(table), server)
+
+
+def assign_checked(problem: Problem, server: str | None) -> Assignment:
+    """The same for a table that was checked as it was read."""
+    from quantsat.solver.assignment import solve
+
     if not server:
         with collector_paused():
             return solve(problem)

@@ -16,4 +16,4 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     files.require_writable(args.output, args.table)
     with files.located(args.table):
         problem = Problem.from_json(files.read_text(args.table))
-    files.write_json(args.output, api.assign(problem, server=args.server))
+    files.write_json(args.output, api.assign_checked(problem, args.server))
