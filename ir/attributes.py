@@ -134,10 +134,6 @@ def string_attribute(text: str) -> str:
     return quote(text)
 
 
-def symbol_attribute(name: str) -> str:
-    return f"@{name_literal(name)}"
-
-
 def type_attribute(type: Type) -> str:
     return str(type)
 

@@ -22,8 +22,8 @@ CONSTANTS = frozenset({"arith.constant", "stablehlo.constant", "onnx.Constant"})
 MAX_NESTING = 24
 """How deep regions may nest. Code may recurse over regions, but never along chains of ops."""
 
-# An op with more keeps an index of them, or else replacing each in turn would take quadratic time.
-_FEW_OPERANDS = 64
+FEW_OPERANDS = 64
+"""An op with more is wide: scanning its operands at each change would take quadratic time."""
 
 
 class Value:
@@ -61,7 +61,7 @@ class Value:
         for user, count in users.items():
             gained[user] = gained.get(user, 0) + count
             operands = user.operands
-            if len(operands) > _FEW_OPERANDS:
+            if len(operands) > FEW_OPERANDS:
                 for index in (positions := user._indexed()).pop(self):
                     operands[index] = replacement
                     positions[replacement].add(index)
@@ -245,7 +245,7 @@ class Operation:
                 yield from block.walk()
 
     def _positions_of(self, value: Value) -> list[int]:
-        if len(self.operands) > _FEW_OPERANDS:
+        if len(self.operands) > FEW_OPERANDS:
             return sorted(self._indexed()[value])
         return [index for index, operand in enumerate(self.operands) if operand is value]
 

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
-from quantsat.ir.core import Block, Module, Operation, Region, Value
+from quantsat.ir.core import FEW_OPERANDS, Block, Module, Operation, Region, Value
 from quantsat.ir.dialects.control_flow import definition_order
 
 DEAD_OP = "remove_dead_op"
-_WIDE_OPERANDS = 64
 
 RewriterT = TypeVar("RewriterT", bound="Rewriter")
 
@@ -190,7 +189,7 @@ class Rewriter:
 
     def _queue(self, op: Operation) -> None:
         if op.name in self._patterns:
-            (self._wide if len(op.operands) > _WIDE_OPERANDS else self._pending)[op] = None
+            (self._wide if len(op.operands) > FEW_OPERANDS else self._pending)[op] = None
 
     def _remove_dead_ops(self) -> None:
         maybe_dead = self._maybe_dead

@@ -78,18 +78,20 @@ class _Conversion:
 
     def _refuse_two_signatures(self) -> None:
         for op in self.ops:
-            if op.name == "func.constant":
-                callee = self.symbols.callee(op)
-                type = signature(callee)
-                if function_name(callee) in self.fixed_names and type != boxed_signature(type):
-                    raise op.error(
-                        "takes a function that an unknown op names, so it needs two signatures"
-                    )
+            if op.name == "func.constant" and self._obstacle(self.symbols.callee(op)):
+                raise op.error(
+                    "takes a function that an unknown op names, so it needs two signatures"
+                )
+
+    def _obstacle(self, function: Operation) -> Operation | None:
+        """The unknown op that names a function, if that keeps its signature from changing."""
+        user, type = self.fixed_names.get(function_name(function)), signature(function)
+        return user if user and type != boxed_signature(type) else None
 
     def _convert_function(self, function: Operation) -> None:
         name, old, blocks = function_name(function), signature(function), body(function)
         new = boxed_signature(old)
-        if new != old and (user := self.fixed_names.get(name)):
+        if user := self._obstacle(function):
             self._skip(function, f"@{name} keeps its signature: the unknown '{user.name}' names it")
             new, blocks = old, blocks[1:]
         elif new != old:
