@@ -132,14 +132,20 @@ def check(model: StrPath, target: StrPath = "onnxruntime") -> CheckReport:
 
 
 def profile(
-    output: StrPath, target: StrPath = "onnxruntime", progress: Progress = _quietly
+    output: StrPath,
+    target: StrPath = "onnxruntime",
+    progress: Progress = _quietly,
+    *,
+    threads: int = 1,
 ) -> None:
     """Time a target's kernels on this machine, and save them for the option `profile`."""
+    from quantsat.solver.options import TradeoffOptions
     from quantsat.solver.profile import measure_profile
     from quantsat.solver.targets import load_target
 
     files.require_writable(Path(output))
-    measure_profile(load_target(str(target)), Path(output), progress)
+    threads = checked_options(TradeoffOptions, {"threads": threads}).threads
+    measure_profile(load_target(str(target)), Path(output), progress, threads)
 
 
 def _existing(model: StrPath, samples: StrPath | None) -> tuple[Path, Path | None]:

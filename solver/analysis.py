@@ -1,17 +1,17 @@
 """Everything about one model that no budget changes: read, calibrate, graph and price."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from quantsat.ir.core import Module, Value
 from quantsat.ir.errors import InputError
-from quantsat.ir.formats import onnx
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.calibration import Calibration
 from quantsat.solver.calibrate.equalize import equalize
-from quantsat.solver.calibrate.ranges import constant_ranges
+from quantsat.solver.calibrate.ranges import constant_ranges, is_calibrated
+from quantsat.solver.calibrate.unseen import after_silent_inputs
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import (
@@ -20,29 +20,31 @@ from quantsat.solver.graph.kernels import (
     rule_out,
     settle_kernels,
 )
-from quantsat.solver.graph.model import ConstraintGraph
+from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.graph.onnx_objections import OnnxObjections, can_store
-from quantsat.solver.graph.propagate import propagate
+from quantsat.solver.graph.propagate import add_wide_ranges, propagate
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.probes import probe_count
 from quantsat.solver.measure.reference import Reference
 from quantsat.solver.measure.survey import survey
-from quantsat.solver.options import Demands
+from quantsat.solver.options import Demands, QuantizeOptions
 from quantsat.solver.prepare.layers import CONV
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.prepare.weights import Constants, find_constants
+from quantsat.solver.price.footprint import Footprint
+from quantsat.solver.price.latency import Shape
 from quantsat.solver.price.measured import SAFE_BITS, MeasuredEvidence
 from quantsat.solver.price.noise import Calibrated, MeasuredNoise
 from quantsat.solver.progress import Progress
+from quantsat.solver.releases import Features, named
 from quantsat.solver.rewrite.export import Exporter
+from quantsat.solver.rewrite.packing import planes
 from quantsat.solver.runtime import UnknownOpError
 from quantsat.solver.samples.feeds import Samples
 from quantsat.solver.samples.reading import open_samples
 from quantsat.solver.solve.patterns import Patterns
-from quantsat.solver.targets import Target
+from quantsat.solver.targets import Kernel, Target
 
-# ONNX Runtime briefly holds up to 16 bytes for each weight that it unpacks.
-_MOST_UNPACKED_WEIGHTS = 1 << 27
 _RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
 
 
@@ -54,6 +56,7 @@ class Analysis:
     patterns: Patterns
     evidence: MeasuredEvidence
     exporter: Exporter
+    samples: Samples | None
     reference: Reference | None
     """None if fidelity cannot be measured, which `unmeasured` then explains."""
     unmeasured: str | None
@@ -63,7 +66,7 @@ def analyse(
     source: Source,
     samples_path: Path | None,
     target: Target,
-    demands: Demands,
+    demands: QuantizeOptions,
     cache_root: Path,
     progress: Progress,
 ) -> Analysis:
@@ -72,35 +75,45 @@ def analyse(
     progress("read", 0)
     module = source.prepared(target)
     patterns = Patterns(module, demands)
-    samples = open_samples(samples_path, module) if samples_path else None
+    features = Features.of(module, demands.runtime_version)
+    defaults = source.interface.defaults
+    samples = open_samples(samples_path, module, defaults) if samples_path else None
     rules = target.model_dump_json(exclude={"latency"})
     cache = Cache.for_content(cache_root, source.digest, samples and samples.digest, rules)
     reference, unmeasured = _reference(source, module, samples, cache)
     _check_measurable(target, demands, unmeasured)
 
-    model = _float_model(module, reference, target, cache) if reference else None
+    unseen = after_silent_inputs(module, samples) if samples else {}
+    model = _float_model(module, reference, target, unseen, cache) if reference else None
     constants = model.constants if model else find_constants(module, is_measured=False)
     shapes = model.shapes if model else {}
-    graph = _legal_graph(module, target, constants, shapes)
+    graph = _legal_graph(module, target, constants, shapes, unseen)
 
-    calibrated = _calibrate(model, graph, cache, progress) if model else None
-    ranges = calibrated.calibration.ranges() if calibrated else {}
-    propagate(graph, ranges | constant_ranges(graph, module))
+    calibrated = _calibrate(model, graph, unseen, cache, progress) if model else None
+    _spread_ranges(graph, module, calibrated.calibration if calibrated else None)
 
     factors = calibrated.calibration.factors if calibrated else lambda _: None
     encoder = Encoder(module, factors, cache, short_scales=target.folds_constants)
     noise = MeasuredNoise(graph, constants, encoder, calibrated, cache, progress)
 
     # The demands come in only here, so that what is cached above serves any of them.
-    fewest_bits = 0 if _may_pack(constants, demands, is_measured=bool(model)) else SAFE_BITS
-    settle_kernels(graph, module, patterns.pinned_float, _storable(constants, target, fewest_bits))
+    rule_out(graph, lambda site, kernel: _too_new(graph, site, kernel, features))
+    may_pack = bool(model or demands.max_size)
+    storable = _storable(constants, target, features, patterns, may_pack=may_pack)
+    if not may_pack:
+        rule_out(graph, lambda site, kernel: _unasked_for(graph, site, kernel, patterns))
+    settle_kernels(graph, module, patterns.pinned_float, storable)
+    footprint = Footprint(
+        module, graph, constants, features, prices_the_peak=demands.max_memory is not None
+    )
     return Analysis(
         source,
         module,
         graph,
         patterns,
-        MeasuredEvidence(module, graph, constants, shapes, noise, source.bytes),
-        Exporter(module, graph, constants, encoder, noise.divisors),
+        MeasuredEvidence(module, graph, constants, shapes, noise, footprint, source.bytes),
+        Exporter(module, graph, constants, encoder, noise.divisors, features),
+        samples,
         reference,
         unmeasured,
     )
@@ -117,7 +130,7 @@ def _reference(
     if any(_RANDOM.fullmatch(op.name) for op in module.walk()):
         return None, "the model draws random numbers, so no two runs agree"
     try:
-        reference = Reference(source, onnx.output_names(module), samples, cache)
+        reference = Reference(source, module, samples, cache)
     except UnknownOpError as error:
         return None, error.message
     blind_spot = reference.blind_spot
@@ -136,19 +149,25 @@ def _check_measurable(target: Target, demands: Demands, unmeasured: str | None) 
             raise InputError(f"{name} needs the model to be run on samples, but {unmeasured}")
 
 
-def _float_model(module: Module, reference: Reference, target: Target, cache: Cache) -> FloatModel:
+def _float_model(
+    module: Module, reference: Reference, target: Target, unseen: Container[Value], cache: Cache
+) -> FloatModel:
     model = survey(module, find_constants(module, is_measured=True), reference, cache)
     if CONV not in target.rule_for:
         return model
-    equalize(model, cache)
+    equalize(model, unseen, cache)
     return replace(model, constants=find_constants(module, is_measured=True))
 
 
 def _legal_graph(
-    module: Module, target: Target, constants: Constants, watched: Container[Value]
+    module: Module,
+    target: Target,
+    constants: Constants,
+    shapes: Mapping[Value, Shape],
+    unseen: Mapping[Value, str],
 ) -> ConstraintGraph:
     graph = build_graph(module, target)
-    rule_out(graph, OnnxObjections(graph, constants, watched))
+    rule_out(graph, OnnxObjections(graph, constants, shapes, unseen))
     if target.float_ops == "allowed":
         drop_unreachable_kernels(graph)
     if target.float_ops == "forbidden":
@@ -157,34 +176,75 @@ def _legal_graph(
 
 
 def _calibrate(
-    model: FloatModel, graph: ConstraintGraph, cache: Cache, progress: Progress
+    model: FloatModel,
+    graph: ConstraintGraph,
+    unseen: Container[Value],
+    cache: Cache,
+    progress: Progress,
 ) -> Calibrated:
     """Set a few samples aside for probes, and calibrate on the others."""
     indices = model.reference.split.calibration
     probed = indices[: min(probe_count(model), max(len(indices) // 3, 1))]
     fitted = sorted(indices[len(probed) :] or indices)
-    return Calibrated(model, Calibration(model, fitted, graph, cache, progress), probed)
+    return Calibrated(model, Calibration(model, fitted, graph, cache, progress), probed, unseen)
 
 
-def _may_pack(constants: Constants, demands: Demands, *, is_measured: bool) -> bool:
-    """Whether to offer weights fewer than 8 bits."""
-    is_large = sum(each.array.size for each in constants.weights.values()) > _MOST_UNPACKED_WEIGHTS
-    return bool((is_measured and not is_large) or demands.max_size or demands.pin)
+def _spread_ranges(graph: ConstraintGraph, module: Module, calibration: Calibration | None) -> None:
+    ranges = calibration.ranges() if calibration else {}
+    propagate(graph, ranges | constant_ranges(graph, module), loans={})
+    if calibration is None:
+        return
+    add_wide_ranges(graph, calibration.ranges(wide=True))
+
+    def unreached(site: Site, kernel: Kernel) -> str | None:
+        for anchor, format in graph.formats(site, kernel).items():
+            if format.scale_from == "runtime" and calibration.channels(anchor.value) is None:
+                return "no sample reaches it"
+        return None
+
+    rule_out(graph, unreached)
+
+
+def _too_new(graph: ConstraintGraph, site: Site, kernel: Kernel, features: Features) -> str | None:
+    for format in graph.formats(site, kernel).values():
+        if format.block_size and format.bits == 8 and not features.has_8_bit_blocks:
+            return f"ONNX Runtime {named(features.release)} has no kernel for 8-bit blocks"
+        if is_calibrated(format) and not features.has_fixed_scales:
+            return "ONNX Runtime has no QuantizeLinear for the model's opset"
+    return None
+
+
+def _unasked_for(
+    graph: ConstraintGraph, site: Site, kernel: Kernel, patterns: Patterns
+) -> str | None:
+    """Without samples, only a pin or a size budget takes a weight below 8 bits."""
+    for anchor, format in graph.formats(site, kernel).items():
+        names = kernel.name, anchor.format_in(kernel)
+        if format.bits < SAFE_BITS and not any(patterns.is_pinned(anchor.value, n) for n in names):
+            return "nothing measures what fewer than 8 bits would do"
+    return None
 
 
 def _storable(
-    constants: Constants, target: Target, fewest_bits: int
+    constants: Constants, target: Target, features: Features, patterns: Patterns, *, may_pack: bool
 ) -> Callable[[Value], list[str]]:
     """For each constant, the formats that it can be stored in and expanded from at load."""
     formats = {
         name: format
         for name, format in target.formats.items()
-        if format.weights and format.bits >= fewest_bits and target.folds_constants
+        if format.weights
+        and target.folds_constants
+        and (features.joins_planes or len(planes(format.bits)) < 2)
     }
 
     def storable(value: Value) -> list[str]:
         if weight := constants.weights.get(value):
-            return [name for name, format in formats.items() if can_store(weight, format, target)]
+            return [
+                name
+                for name, format in formats.items()
+                if can_store(weight, format, target)
+                and (may_pack or format.bits >= SAFE_BITS or patterns.is_pinned(value, name))
+            ]
         is_vector = value in constants.vectors
         return [
             name for name, format in formats.items() if is_vector and format.encoding == "float"

@@ -1,26 +1,45 @@
 """The report on a quantized model: its figures, what was chosen for each layer, and why."""
 
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.graph.model import Site
 from quantsat.solver.price.costs import FREE, Costs, Pricer
+from quantsat.solver.releases import named
 from quantsat.solver.report import Layer, Output, QuantizationReport
-from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal, decibels
+from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal, decibels, noise_of
 from quantsat.solver.solve.planner import Plan
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 from quantsat.solver.verify.candidates import Candidate
+from quantsat.solver.verify.loading import Loading
 
 _FEW_SAMPLES = 32
+_AT_THE_LIMIT = 0.98
+_SLOWER = 0.85
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the chosen model did on this machine. None of it has a say in the model's bytes."""
+
+    latency: float | None
+    loading: Loading | None
+    float_loading: Loading | None
 
 
 def report_on(
-    chosen: Candidate, analysis: Analysis, pricer: Pricer, goal: Goal, is_timed: bool
+    chosen: Candidate, analysis: Analysis, pricer: Pricer, goal: Goal, trial: Trial
 ) -> QuantizationReport:
     plan, reference = chosen.plan, analysis.reference
-    outputs = [Output(name=name, sqnr_db=decibels(each)) for name, each in chosen.outputs.items()]
-    sqnr_db = min((output.sqnr_db for output in outputs), default=None)
-    layers = _Explainer(analysis, pricer, plan).layers()
-    return QuantizationReport(
+    outputs = [
+        Output(name=each.output, sqnr_db=decibels(each.noise.measured), part=each.label)
+        for each in chosen.outputs
+    ]
+    latency = trial.latency or plan.costs.latency
+    report = QuantizationReport(
         target=analysis.graph.target.name,
         objective=goal.objective,
         status=plan.assignment.status,
@@ -28,43 +47,69 @@ def report_on(
         original_bytes=analysis.source.bytes,
         bytes=round(chosen.costs.bytes),
         size_ratio=chosen.costs.bytes / analysis.source.bytes,
-        speedup=1 / chosen.costs.latency if chosen.costs.latency else 1,
-        speedup_measured=is_timed,
+        speedup=1 / latency if latency else 1,
+        speedup_measured=trial.latency is not None,
         predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
-        sqnr_db=sqnr_db,
+        sqnr_db=min((output.sqnr_db for output in outputs), default=None),
         outputs=outputs,
-        calibration_samples=len(reference.split.calibration) * reference.samples.per_feed
+        calibration_samples=reference.samples.count(reference.split.calibration)
         if reference
         else 0,
-        held_out_samples=len(reference.split.held_out) * reference.samples.per_feed
-        if reference
-        else 0,
+        held_out_samples=reference.samples.count(reference.split.held_out) if reference else 0,
         activation_bytes=round(plan.costs.memory),
-        layers=layers,
-        notes=_notes(analysis, goal, layers, sqnr_db),
+        memory_bytes=trial.loading.peak_bytes if trial.loading else None,
+        float_memory_bytes=trial.float_loading.peak_bytes if trial.float_loading else None,
+        load_seconds=trial.loading.seconds if trial.loading else None,
+        needs=f"onnxruntime>={named(chosen.needs)}",
+        layers=_Explainer(analysis, pricer, plan).layers(),
     )
+    report.notes += _notes(report, chosen, analysis, goal)
+    return report
 
 
-def _notes(analysis: Analysis, goal: Goal, layers: list[Layer], sqnr_db: float | None) -> list[str]:
-    if analysis.reference is None or sqnr_db is None:
-        return [
-            f"Only weights were quantized, and fidelity was not measured: {analysis.unmeasured}."
-        ]
-    notes = []
-    if (
-        count := len(analysis.reference.samples) * analysis.reference.samples.per_feed
-    ) < _FEW_SAMPLES:
-        notes.append(
-            f"Fidelity rests on only {count} distinct samples. Give {_FEW_SAMPLES} or more."
+def _notes(
+    report: QuantizationReport, chosen: Candidate, analysis: Analysis, goal: Goal
+) -> Iterator[str]:
+    if analysis.reference is None:
+        yield (
+            "Only formats that need no calibration were used, and fidelity was not measured: "
+            f"{analysis.unmeasured}."
         )
-    if not any(layer.kernel != FLOAT or layer.weights not in (None, FLOAT) for layer in layers):
-        notes.append("Nothing was quantized. The report's layers say why.")
-    if "noise" not in goal.limits and sqnr_db < DEFAULT_SQNR_DB:
-        notes.append(
-            f"The budgets leave only {sqnr_db:.1f} dB, so results may differ visibly from the "
-            "float model's. Loosen them, or set min_sqnr to refuse such a model."
+    elif (count := analysis.reference.samples.count()) < _FEW_SAMPLES:
+        yield f"Fidelity rests on only {count} distinct samples. Give {_FEW_SAMPLES} or more."
+    if analysis.samples and (silent := analysis.samples.silent_inputs):
+        yield (
+            f"The input '{silent[0]}' is zero in every sample, so what follows from it keeps to "
+            "formats that hold for any value. Samples with real values allow a faster model."
         )
-    return notes
+    if all(each.kernel == FLOAT and each.weights in (None, FLOAT) for each in report.layers):
+        yield "Nothing was quantized. The report's layers say why."
+    if goal.objective == "fidelity" and chosen.noise > noise_of(DEFAULT_SQNR_DB):
+        yield (
+            f"The budgets leave only {report.sqnr_db:.1f} dB, so results may differ visibly from "
+            "the float model's. Loosen them, or set min_sqnr to refuse such a model."
+        )
+    if unvouched := _unvouched(chosen.plan, analysis):
+        yield (
+            f"The demands leave {unvouched.place} fewer than 8 bits, although the samples do not "
+            "show all that it does. Other inputs may be noisier than the report says."
+        )
+    if chosen.costs.loaded > _AT_THE_LIMIT * goal.limits["loaded"]:
+        yield "The limit on loaded memory binds. A higher max_memory may give a better model."
+    if report.speedup < _SLOWER and goal.limits.get("latency", math.inf) <= 1:
+        yield (
+            "Here the model ran slower than float, although it was predicted not to. With "
+            "min_speedup, candidates are chosen by their timings."
+        )
+
+
+def _unvouched(plan: Plan, analysis: Analysis) -> Operation | None:
+    """The first op that reads a weight with fewer bits than the samples can speak for."""
+    for site, kernel in plan.picks.items():
+        format = analysis.graph.format(site.results[0], kernel) if site.is_constant else None
+        if format and analysis.evidence.drowns(site.results[0], format):
+            return next(iter(site.op.result.users))
+    return None
 
 
 class _Explainer:

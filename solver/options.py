@@ -1,5 +1,8 @@
 """What a user can demand of a quantization, the same through every interface."""
 
+import math
+import re
+from collections.abc import Callable
 from dataclasses import field
 from numbers import Real
 from typing import Annotated, Literal
@@ -20,7 +23,11 @@ Objective = Literal["fidelity", "size", "latency", "balanced"]
 
 # A bare number above this is far more likely bytes with the unit left off than a ratio.
 _LARGEST_RATIO = 2.0
+_LARGEST_MEMORY_RATIO = 10.0
 _SMALLEST_RATIO = 1e-9
+
+Release = tuple[int, int]
+OLDEST_RUNTIME: Release = (1, 17)
 
 
 def parse_bytes(text: str) -> int:
@@ -35,15 +42,25 @@ def parse_bytes(text: str) -> int:
     return count
 
 
-def size_in_bytes(text: str, original_bytes: int) -> float:
-    """Read `max_size`: a ratio of the original (`0.3`, `30%`) or a size with a unit."""
+def size_in_bytes(text: str, original_bytes: float, most: float = math.inf) -> float:
+    """Read a ratio of the original (`0.3`, `30%`) or a size with a unit."""
     try:
         ratio = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         return parse_bytes(text)
-    if not _SMALLEST_RATIO <= ratio <= _LARGEST_RATIO:
+    if not _SMALLEST_RATIO <= ratio <= most:
         raise ValueError(f"expected a ratio such as 0.3, or a size such as 6MB, found {text!r}")
     return ratio * original_bytes
+
+
+def parse_release(text: str) -> Release:
+    """Read a version such as `1.17` or `1.17.3`. A patch release loads what its first one does."""
+    if not (match := re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})(\.\w+)*", text)):
+        raise ValueError(f"expected a version such as 1.17, found {text!r}")
+    if (release := (int(match[1]), int(match[2]))) < OLDEST_RUNTIME:
+        # As a number, 1.20 is 1.2.
+        raise ValueError(f"expected the text of a version from 1.17 on, found {text!r}")
+    return release
 
 
 def split_pin(pin: str) -> tuple[str, str]:
@@ -65,26 +82,25 @@ def _without_unit(unit: str) -> BeforeValidator:
     )
 
 
-def _checked_size(text: str) -> str:
-    size_in_bytes(text, 1)
-    return text
+def _read_by(read: Callable[[str], object]) -> AfterValidator:
+    """The option stays text, as the user wrote it."""
+
+    def check(text: str) -> str:
+        read(text)
+        return text
+
+    return AfterValidator(check)
 
 
-def _checked_bytes(text: str) -> str:
-    parse_bytes(text)
-    return text
-
-
-def _checked_pin(pin: str) -> str:
-    split_pin(pin)
-    return pin
-
-
-Size = Annotated[str, BeforeValidator(_as_text), AfterValidator(_checked_size)]
-Bytes = Annotated[str, BeforeValidator(_as_text), AfterValidator(_checked_bytes)]
+_Text = Annotated[str, BeforeValidator(_as_text)]
+Size = Annotated[_Text, _read_by(lambda text: size_in_bytes(text, 1, _LARGEST_RATIO))]
+Memory = Annotated[_Text, _read_by(lambda text: size_in_bytes(text, 1, _LARGEST_MEMORY_RATIO))]
+Bytes = Annotated[_Text, _read_by(parse_bytes)]
+Version = Annotated[_Text, _read_by(parse_release)]
+Threads = Annotated[int, Interval(ge=1, le=256)]
 Speedup = Annotated[float, Interval(ge=0.01, le=1000), _without_unit("x")]
 Decibels = Annotated[float, Interval(ge=-100, le=200), _without_unit("db")]
-Pin = Annotated[str, AfterValidator(_checked_pin)]
+Pin = Annotated[str, _read_by(split_pin)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,10 +135,17 @@ class Demands(Restrictions):
 
 @dataclass(frozen=True, kw_only=True)
 class TradeoffOptions(Restrictions):
-    """A trade-off curve takes no budgets, since it varies them itself."""
+    """A trade-off curve takes no budgets on size, speed or noise, since it varies those."""
 
     profile: str | None = None
     """A file from `quantsat profile`, to price speed with in place of the target's own figures."""
+    threads: Threads = 1
+    """The number of threads that speed is predicted and timed with."""
+    runtime_version: Version | None = None
+    """The oldest ONNX Runtime that must load the result, from 1.17 on."""
+    max_memory: Memory | None = None
+    """The most memory that the model may take as it loads: a share of the float model's such as
+    0.5, or a size such as 200MB. By default, 1.1 times the float model's and 16 MiB."""
 
 
 @dataclass(frozen=True, kw_only=True)

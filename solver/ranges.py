@@ -6,6 +6,9 @@ from typing import NamedTuple, Self
 from quantsat.ir.attributes import as_float
 from quantsat.ir.core import Operation
 
+BITS_FOR_HEADROOM = 12
+"""With this many, rounding is so fine that all that matters is not to clip unseen samples."""
+
 
 class Range(NamedTuple):
     low: float

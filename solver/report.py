@@ -28,6 +28,8 @@ class Layer(Record):
 class Output(Record):
     name: str
     sqnr_db: float
+    part: str | None = None
+    """The part of the output that the figure is for, if one is worse than the whole."""
 
 
 class TradeoffPoint(Record):
@@ -80,7 +82,7 @@ class QuantizationReport(Record):
     size_ratio: float
     speedup: float
     speedup_measured: bool
-    """Whether `speedup` was timed. Without a speed budget it is the latency model's figure."""
+    """Whether `speedup` was timed. That takes samples, and a target that runs here."""
     predicted_speedup: float
     sqnr_db: float | None
     """The worst output on held-out samples. Absent if there were no samples to measure it on."""
@@ -89,6 +91,12 @@ class QuantizationReport(Record):
     held_out_samples: int = 0
     activation_bytes: int = 0
     """The peak memory of live activations, for one sample."""
+    memory_bytes: int | None = None
+    """The most memory that loading the result took. Absent if ONNX Runtime cannot load it."""
+    float_memory_bytes: int | None = None
+    load_seconds: float | None = None
+    needs: str | None = None
+    """The oldest runtime that loads the result, such as `onnxruntime>=1.22`."""
     layers: list[Layer] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     tradeoff: TradeoffReport | None = None

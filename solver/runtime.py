@@ -27,7 +27,7 @@ import onnxruntime
 VERSION: str = onnxruntime.__version__
 
 _FATAL_ONLY = 4
-_TIMING_SECONDS = 1.0
+_LACKS_AN_OP = ("is not a registered function/op", "Could not find an implementation")
 _FEWEST_TIMINGS, _MOST_TIMINGS = 7, 101
 
 
@@ -36,7 +36,7 @@ class RunError(InputError):
 
 
 class UnknownOpError(RunError):
-    """The model needs an op that ONNX Runtime does not have."""
+    """The model needs an op that ONNX Runtime does not have, or not for these types."""
 
 
 class Purpose(Enum):
@@ -49,18 +49,18 @@ class Purpose(Enum):
     """To learn the shapes of many tensors, which must not all stay in memory for that."""
     TIMING = auto()
     """As it would be deployed."""
-    LOADING = auto()
-    """Only to see that it loads. Optimizing would expand every weight, for nothing."""
+    AS_WRITTEN = auto()
+    """With the optimizer off: to see that it loads, or where the optimizer breaks it."""
 
 
 class Session:
-    """A loaded model. It runs on one thread, so results do not depend on the number of cores.
+    """A loaded model. On one thread, its results do not depend on the number of cores.
 
     Several threads may call `run` at once.
     """
 
-    def __init__(self, path: Path, purpose: Purpose = Purpose.RESULTS) -> None:
-        options = _options(purpose)
+    def __init__(self, path: Path, purpose: Purpose = Purpose.RESULTS, threads: int = 1) -> None:
+        options = _options(purpose, threads)
         try:
             self._session = onnxruntime.InferenceSession(
                 path, options, providers=["CPUExecutionProvider"]
@@ -68,16 +68,16 @@ class Session:
         except MemoryError:
             raise
         except Exception as error:  # Its errors share no narrower base.
-            is_unknown = "is not a registered function/op" in str(error)
+            is_unknown = any(words in str(error) for words in _LACKS_AN_OP)
             raise (UnknownOpError if is_unknown else RunError)(
                 f"ONNX Runtime cannot load the model: {_cause(error, path)}"
             ) from None
 
     @classmethod
-    def of(cls, module: Module, purpose: Purpose = Purpose.RESULTS) -> "Session":
+    def of(cls, module: Module, purpose: Purpose = Purpose.RESULTS, threads: int = 1) -> "Session":
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             onnx.write(module, path := Path(folder, "model.onnx"))
-            return cls(path, purpose)
+            return cls(path, purpose, threads)
 
     def run(self, feed: Mapping[str, Array], outputs: Sequence[str] | None = None) -> list[Any]:
         try:
@@ -95,15 +95,17 @@ class Session:
         return time.perf_counter() - start
 
 
-def _options(purpose: Purpose) -> onnxruntime.SessionOptions:
+def _options(purpose: Purpose, threads: int) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
+    # Threads that wait for more work would take the cores of the session that is timed next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     options.log_severity_level = _FATAL_ONLY
     options.enable_cpu_mem_arena = purpose != Purpose.STAGE
     if purpose == Purpose.SHAPES:
         # This order runs each Shape op as soon as it can.
         options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
-    if purpose == Purpose.LOADING:
+    if purpose == Purpose.AS_WRITTEN:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if purpose != Purpose.TIMING:
         if _saturates():
@@ -131,10 +133,12 @@ def _saturates() -> bool:
     return bool((sums != 64 * 255 * 127).any())
 
 
-def time_ratio(candidate: Session, original: Session, feed: Mapping[str, Array]) -> float:
+def time_ratio(
+    candidate: Session, original: Session, feed: Mapping[str, Array], seconds: float
+) -> float:
     """The candidate's time over the original's. Runs alternate, so that other load hits both."""
     ratios: list[float] = []
-    end = time.perf_counter() + _TIMING_SECONDS
+    end = time.perf_counter() + seconds
     while len(ratios) < _FEWEST_TIMINGS or (
         len(ratios) < _MOST_TIMINGS and time.perf_counter() < end
     ):

@@ -25,6 +25,7 @@ def print_quantization(report: QuantizationReport, output: Path) -> None:
             ("Size", f"{report.size_ratio:.3f} ({sizes})"),
             ("Speedup", f"{report.speedup:.2f}x ({timing})"),
             ("SQNR", _fidelity(report)),
+            *_loading(report),
             ("Objective", f"{report.objective} ({proof})"),
             *_layers(report),
         ]
@@ -64,7 +65,16 @@ def _fidelity(report: QuantizationReport) -> str:
     worst = min(report.outputs, key=lambda output: output.sqnr_db, default=None)
     if worst and len(report.outputs) > 1:
         where = f"at {worst.name}, the worst of {len(report.outputs)} outputs, {where}"
-    return f"{report.sqnr_db:.1f} dB {where}"
+    part = f" ({worst.part})" if worst and worst.part else ""
+    return f"{report.sqnr_db:.1f} dB{part} {where}"
+
+
+def _loading(report: QuantizationReport) -> list[tuple[str, str]]:
+    rows = [("Needs", report.needs)] if report.needs else []
+    if report.memory_bytes is not None and report.float_memory_bytes is not None:
+        sizes = f"{_size(report.memory_bytes)}, from {_size(report.float_memory_bytes)}"
+        rows.insert(0, ("Memory", f"{sizes} (loads in {report.load_seconds:.2f} s)"))
+    return rows
 
 
 def _layers(report: QuantizationReport) -> list[tuple[str, str]]:

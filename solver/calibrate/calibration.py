@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from quantsat.ir.core import Value
+from quantsat.ir.formats import onnx
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.factors import Factors, factorize
 from quantsat.solver.calibrate.observe import observe, sampled_rows, whole_tensor
@@ -12,6 +13,7 @@ from quantsat.solver.calibrate.ranges import hard_bounds, is_calibrated, range_s
 from quantsat.solver.calibrate.tallies import (
     Channels,
     ChannelTally,
+    IndexTally,
     Moments,
     MomentTally,
     RangeTally,
@@ -19,15 +21,16 @@ from quantsat.solver.calibrate.tallies import (
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.prepare.layers import Layer
-from quantsat.solver.prepare.weights import Weight
+from quantsat.solver.prepare.weights import Weight, is_lookup
 from quantsat.solver.progress import Progress
-from quantsat.solver.ranges import Range
+from quantsat.solver.ranges import BITS_FOR_HEADROOM, Range
 from quantsat.solver.workers import in_parallel
 
 # A covariance's time grows with the square of its width and more. Past this width, the rows that
 # are sampled show too few of its correlations to repay that.
 _WIDEST_PART = 3072
 _LEAST_MOMENT_BYTES = 1 << 29
+_BARELY = 0.5  # A share of a table's rows, or of the samples.
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,9 @@ class _Statistics:
     """What the samples showed, by value id. Factors are large, so each is an entry of its own."""
 
     ranges: dict[str, Range]
+    wide_ranges: dict[str, Range]
     channels: dict[str, Channels]
+    barely_reached: set[str]
     factor_entries: set[str]
 
 
@@ -50,21 +55,29 @@ class Calibration:
     ) -> None:
         self._model, self._indices, self._cache, self._progress = model, indices, cache, progress
         self._range_sources = range_sources(graph, model)
-        self._scaled_at_runtime = _scaled_at_runtime(graph)
+        self._scaled_at_runtime = [v for v in _scaled_at_runtime(graph) if v in model.shapes]
         formats = graph.target.formats.values()
         self._bits = min((f.bits for f in formats if is_calibrated(f)), default=8)
         self._statistics = cache.get("calibration", _Statistics, self._observe)
 
-    def ranges(self) -> dict[Value, Range]:
+    def ranges(self, *, wide: bool = False) -> dict[Value, Range]:
+        """Clipped to suit the target's coarsest format, or with `wide`, with room to spare."""
+        by_id = self._statistics.wide_ranges if wide else self._statistics.ranges
         return {
             value: found.cut(hard_bounds(source, self._model.module))
             for value, source in self._range_sources.items()
-            if (found := self._statistics.ranges.get(source.id))
+            if (found := by_id.get(source.id))
         }
 
-    def channels(self, value: Value) -> Channels:
-        """Of a tensor that some kernel scales at run time."""
-        return self._statistics.channels[value.id]
+    def channels(self, value: Value) -> Channels | None:
+        """Of a tensor that some kernel scales at run time, if any sample reached it."""
+        return self._statistics.channels.get(value.id)
+
+    def barely_reaches(self, weight: Weight) -> bool:
+        """Whether it is a table of which the samples reach only the start, as short ones do of
+        positions, or a layer that most samples pass by, as they may an expert.
+        """
+        return weight.value.id in self._statistics.barely_reached
 
     def factors(self, weight: Weight) -> Factors | None:
         """What compensated rounding needs, if the samples showed it."""
@@ -79,6 +92,8 @@ class Calibration:
     def _observe(self) -> _Statistics:
         ranges = {value: RangeTally() for value in self._range_sources.values()}
         channels = {value: ChannelTally(-1) for value in self._scaled_at_runtime}
+        lookups = _lookups(self._model)
+        reach = {table: IndexTally(len(table.array)) for table, _ in lookups}
         readers = _layers_by_rows(self._model)
         moments = _moment_tallies(list(readers), self._model)
         observe(
@@ -87,9 +102,17 @@ class Calibration:
                 *(sampled_rows(layer, each, len(self._indices)) for layer, each in moments.items()),
                 *(whole_tensor(value, each) for value, each in ranges.items()),
                 *(whole_tensor(value, each) for value, each in channels.items()),
+                *(whole_tensor(indices, reach[table]) for table, indices in lookups),
             ],
             self._indices,
             self._progress,
+        )
+        barely_reached = {t.value.id for t, tally in reach.items() if tally.share <= _BARELY}
+        barely_reached.update(
+            layer.op.operands[1].id
+            for first, tally in moments.items()
+            if tally.rows_seen <= _BARELY * len(self._indices)
+            for layer in readers[first]
         )
         # Each covariance is dropped as soon as it is factorized.
         saved = in_parallel(
@@ -97,7 +120,13 @@ class Calibration:
         )
         return _Statistics(
             {v.id: found for v, tally in ranges.items() if (found := tally.range(self._bits))},
-            {value.id: tally.channels() for value, tally in channels.items()},
+            {
+                v.id: found
+                for v, tally in ranges.items()
+                if (found := tally.range(BITS_FOR_HEADROOM))
+            },
+            {v.id: seen for v, tally in channels.items() if (seen := tally.channels())},
+            barely_reached,
             set().union(*saved),
         )
 
@@ -122,6 +151,17 @@ def _scaled_at_runtime(graph: ConstraintGraph) -> list[Value]:
         for anchor in site.operands
         for kernel in site.kernels
         if (format := graph.format(anchor, kernel)) and format.is_dynamic
+    ]
+
+
+def _lookups(model: FloatModel) -> list[tuple[Weight, Value]]:
+    """Each table that the main graph looks rows up in, with the indices."""
+    block = onnx.main_block(model.module)
+    return [
+        (weight, user.operands[1])
+        for weight in model.constants.weights.values()
+        for user in weight.value.users
+        if is_lookup(user) and user.block is block and user.operands[0] is weight.value
     ]
 
 

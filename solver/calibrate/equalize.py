@@ -5,7 +5,7 @@ ReLU, pooling and sums separate, a channel can be scaled up in the weights that 
 those that read it, and the float model computes the same.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 import networkx as nx
@@ -48,9 +48,13 @@ class _Group:
     """Of the convolutions that take them as input."""
 
 
-def equalize(model: FloatModel, cache: Cache) -> None:
+def equalize(model: FloatModel, unseen: Container[Value], cache: Cache) -> None:
     """Change the module's weights, for each group where that lowers its readers' error."""
-    groups = list(_groups(model))
+    groups = [
+        group
+        for group in _groups(model)
+        if not any(_layer(weight).input in unseen for weight in group.readers)
+    ]
     if not groups:
         return
     chosen = cache.get("equalization", dict[str, Array], lambda: _choose_divisors(model, groups))
@@ -116,8 +120,13 @@ def _choose_divisors(model: FloatModel, groups: list[_Group]) -> dict[str, Array
     observe(model, [whole_tensor(*item) for item in seen.items()], indices)
     chosen = {}
     for group in groups:
-        readers = [_Reader(each, seen[_layer(each).input].channels()) for each in group.readers]
-        if not np.isfinite([reader.channels.power for reader in readers]).all():
+        readers = [
+            _Reader(each, channels)
+            for each in group.readers
+            if (channels := seen[_layer(each).input].channels())
+            and np.isfinite(channels.power).all()
+        ]
+        if len(readers) < len(group.readers):
             continue
         inputs = np.max([_likely_extents(each.channels) for each in readers], axis=0)
         unchanged, *tried = smoothings(inputs, np.max([each.extents for each in readers], axis=0))

@@ -10,9 +10,9 @@ import numpy as np
 
 from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.tallies import ChannelTally, MomentTally, RangeTally
-from quantsat.solver.measure.fidelity import real_positions
+from quantsat.solver.calibrate.tallies import ChannelTally, IndexTally, MomentTally, RangeTally
 from quantsat.solver.measure.float_model import FloatModel
+from quantsat.solver.measure.outputs import real_positions
 from quantsat.solver.measure.part import Tensors
 from quantsat.solver.prepare.layers import CONV, Layer
 from quantsat.solver.progress import Progress, reporting
@@ -50,7 +50,7 @@ def _show(tensors: Tensors, feed: Feed, observer: Observer) -> None:
     observer.add(tensors[observer.value], feed)
 
 
-def whole_tensor(value: Value, tally: RangeTally | ChannelTally) -> Observer:
+def whole_tensor(value: Value, tally: RangeTally | ChannelTally | IndexTally) -> Observer:
     return Observer(value, lambda array, _: tally.add(array))
 
 

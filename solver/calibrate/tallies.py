@@ -1,11 +1,12 @@
 """Statistics that take in batch after batch, in memory that does not grow with them."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.ranges import Range
+from quantsat.solver.ranges import BITS_FOR_HEADROOM, Range
 
 # A float32's leading bits are a logarithmic bin: these keep 32 bins for each power of two.
 _BIN_SHIFT = 18
@@ -13,24 +14,24 @@ _BINS = 1 << (31 - _BIN_SHIFT)
 _NARROWEST_CUT = 0.25
 # Clipping errs one way and on the strongest features, so it harms more than its energy suggests.
 _CLIPPING_WEIGHT = 4.0
-# With this many bits, rounding is so fine that all that matters is not to clip unseen samples.
-_BITS_FOR_HEADROOM, _HEADROOM = 12, 2.0
+_HEADROOM = 2.0
 # The fewer elements were seen, the further other samples will go past their extremes.
 _HEADROOM_OF_ONE_ELEMENT = 30
+_ORDINARY_PEAK = 4.0
 
 
 class RangeTally:
     """A tensor's least and greatest values, and a histogram of those that come near them."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._count, self._is_empty = 0, True
         self._extents = np.zeros(2)
         self._tails = np.zeros((2, _BINS), np.int64)
 
     def add(self, array: Array) -> None:
         if not array.size:
             return
-        flat = array.reshape(-1)
+        flat, self._is_empty = array.reshape(-1), False
         # Zeros, such as a ReLU leaves, round exactly and so do not count.
         self._count += int(np.count_nonzero(flat != 0))
         self._extents = np.maximum(self._extents, [-flat.min(), flat.max()])
@@ -42,9 +43,9 @@ class RangeTally:
 
     def range(self, bits: int) -> Range | None:
         """The range with the least error of rounding and clipping together, if any is finite."""
-        if not np.isfinite(self._extents).all():
+        if self._is_empty or not np.isfinite(self._extents).all():
             return None
-        if bits >= _BITS_FOR_HEADROOM:
+        if bits >= BITS_FOR_HEADROOM:
             below, above = np.minimum(self._extents * _HEADROOM, np.finfo(np.float32).max)
             return Range(-float(below), float(above))
         cuts = self._extents[:, None] * np.geomspace(1, _NARROWEST_CUT, 33)
@@ -71,6 +72,11 @@ class Channels:
     high: Array
     power: Array
 
+    @classmethod
+    def ordinary(cls, count: int) -> Self:
+        """What to assume where no sample shows them."""
+        return cls(np.full(count, -_ORDINARY_PEAK), np.full(count, _ORDINARY_PEAK), np.ones(count))
+
     @property
     def extents(self) -> Array:
         return np.asarray(np.maximum(self.high, -self.low))
@@ -93,8 +99,23 @@ class ChannelTally:
         self._high = np.maximum(self._high, array.max(others))
         self._squares = self._squares + np.square(array, dtype=np.float32).sum(others)
 
-    def channels(self) -> Channels:
-        return Channels(self._low, self._high, self._squares / max(self._count, 1))
+    def channels(self) -> Channels | None:
+        """None if the tensor was always empty."""
+        return Channels(self._low, self._high, self._squares / self._count) if self._count else None
+
+
+class IndexTally:
+    """The furthest row of a table that was looked up."""
+
+    def __init__(self, rows: int) -> None:
+        self._rows, self._furthest = rows, 0
+
+    def add(self, array: Array) -> None:
+        self._furthest = max(self._furthest, int((array % self._rows).max(initial=0)))
+
+    @property
+    def share(self) -> float:
+        return (self._furthest + 1) / self._rows
 
 
 @dataclass(frozen=True)
@@ -116,13 +137,14 @@ class MomentTally:
     def __init__(self, groups: int, field: int, parts: int) -> None:
         self._shape = (groups * parts, field // parts)
         self._pending: list[Array] = []
-        self._count = 0
+        self.rows_seen = self._count = 0
         self._shift = np.zeros(self._shape, np.float32)
         self._sums = np.zeros(self._shape)
         self._products = np.zeros((*self._shape, field // parts), np.float32)
 
     def add(self, rows: Array) -> None:
         """`rows` is [groups, rows, field]."""
+        self.rows_seen += rows.shape[1]
         self._pending.append(rows.swapaxes(0, 1).reshape(rows.shape[1], *self._shape))
         # A product of few rows would spend its time on memory, not on arithmetic.
         if 2 * sum(map(len, self._pending)) >= self._shape[1]:

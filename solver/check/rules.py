@@ -66,6 +66,8 @@ def _tensors(
 
 def _gaps(operator: Operator, kernel: Kernel, target: Target) -> Iterator[str]:
     """Where the operator lacks even the kernel's outline."""
+    if kernel.operand(0) == FLOAT and operator.operands.get(0):
+        yield "the kernel takes a float input"
     for role, encoding, _, format in _tensors(operator, kernel, target):
         if encoding is None:
             # A runtime that has floats quantizes a float bias itself, or adds it afterwards.

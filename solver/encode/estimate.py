@@ -3,8 +3,8 @@
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.factors import Factors
-from quantsat.solver.encode.scales import choose_scales, rounding_error
+from quantsat.solver.encode.encoder import Encoder
+from quantsat.solver.encode.scales import as_stored, choose_scales, rounding_error
 from quantsat.solver.encode.weights import importance_of, smoothed
 from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
@@ -16,8 +16,9 @@ _FEWEST_SAMPLED_CHANNELS = 32
 class ErrorEstimator:
     """Works from an even sample of one weight's channels."""
 
-    def __init__(self, weight: Weight, factors: Factors | None) -> None:
-        self.weight, self.matrix = weight, weight.matrix()
+    def __init__(self, weight: Weight, encoder: Encoder) -> None:
+        self.weight, self.matrix, factors = weight, weight.matrix(), encoder.factors(weight)
+        self._short_scales = encoder.short_scales
         self.importance = importance_of(self.matrix, factors)
         self._power = factors.power.reshape(self.importance.shape) if factors else self.importance
         channels = self.matrix.shape[1]
@@ -34,5 +35,6 @@ class ErrorEstimator:
             error = float((errors.sum(1) * self._power).sum())
         else:
             scales = choose_scales(rows, importance, format, self.weight.blocks(format))
+            scales = as_stored(scales, format, is_short=self._short_scales)
             error = rounding_error(rows, importance, format, scales)
         return float(error * self.matrix.shape[1] / rows.shape[1])

@@ -35,8 +35,10 @@ def rounding_error(matrix: Array, importance: Array, format: Format, scales: Arr
     return float(_errors(matrix, importance, format, scales[None]).sum())
 
 
-def rounded_up_to_bfloat16(scales: Array) -> Array:
-    """Half the bytes of float32, with all its range, and no scale more than 0.8% coarser."""
+def as_stored(scales: Array, format: Format, *, is_short: bool) -> Array:
+    """Short scales are rounded up to bfloat16, which has float32's range and is 0.8% coarser."""
+    if not is_short or format.block_size:
+        return scales
     bits = (scales.astype(np.float32).view(np.uint32) + np.uint32(0xFFFF)) >> 16
     return np.asarray(bits << 16).view(np.float32)
 

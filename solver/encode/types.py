@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from quantsat.ir.types import FloatType, QuantizedType, ShapedType, element_type
 from quantsat.solver.encode.grid import Grid, covering_grid, quantized_type
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Picks, Site
-from quantsat.solver.ranges import ChannelRanges
+from quantsat.solver.ranges import BITS_FOR_HEADROOM, ChannelRanges
 from quantsat.solver.targets import Format, Kernel
 
 Types = dict[Anchor, QuantizedType]
@@ -72,8 +72,10 @@ def scale_origins(site: Site, bias: Format) -> list[Anchor]:
 def grid_of(anchor: Anchor, format: Format) -> Grid:
     if format.scale is not None:
         return Grid(format.scale, format.zero_point)
-    assert anchor.cluster.range is not None
-    return covering_grid(anchor.cluster.range, format)
+    cluster = anchor.cluster
+    range = (format.bits >= BITS_FOR_HEADROOM and cluster.wide_range) or cluster.range
+    assert range is not None
+    return covering_grid(range, format)
 
 
 def _derived_type(anchor: Anchor, format: Format, origins: list[QuantizedType]) -> QuantizedType:

@@ -9,7 +9,7 @@ from quantsat.ir.types import FloatType, QuantizedType, element_type
 from quantsat.solver.calibrate.factors import Factors
 from quantsat.solver.encode.grid import quantized_type
 from quantsat.solver.encode.rounding import round_compensated
-from quantsat.solver.encode.scales import choose_scales, rounded_up_to_bfloat16
+from quantsat.solver.encode.scales import as_stored, choose_scales
 from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.targets import Format
 
@@ -23,7 +23,7 @@ class Settings:
     least_scales: Array | None
     """For each channel, the finest scale at which its bias still fits."""
     short_scales: bool
-    """Whether scales will be stored as bfloat16."""
+    """Whether scales by channel will be stored as bfloat16."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _scales(
     if settings.least_scales is not None:
         least = settings.least_scales.reshape(*scales.shape[:2], 1).astype(np.float32)
         scales = np.maximum(scales, least.max() if format.granularity == "tensor" else least)
-    return rounded_up_to_bfloat16(scales) if settings.short_scales else scales
+    return as_stored(scales, format, is_short=settings.short_scales)
 
 
 def _steps(scales: Array, shape: tuple[int, ...], smoothing: Array | None) -> Array:

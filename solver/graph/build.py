@@ -53,15 +53,20 @@ class _Builder:
         return graph
 
     def _add_op(self, op: Operation, rule: Rule) -> None:
-        refusal = rule.refusal(op)
-        kernels = [FLOAT_KERNEL] if refusal else [FLOAT_KERNEL, *rule.kernels]
-        positions = range(len(op.operands))
+        refusal, positions = rule.refusal(op), range(len(op.operands))
+
+        def new_site() -> Site:
+            site = Site(op, rule, [FLOAT_KERNEL, *rule.kernels])
+            if refusal:
+                site.refuse(rule.kernels, refusal)
+            return site
+
         if rule.rewrite == "expressed-only":
             # The op computes in float, so nothing binds one operand's format to another's.
             for position in positions:
-                self._add_site(Site(op, rule, kernels, refusal=refusal), [position], [])
+                self._add_site(new_site(), [position], [])
         else:
-            self._add_site(Site(op, rule, kernels, refusal=refusal), positions, op.results)
+            self._add_site(new_site(), positions, op.results)
 
     def _add_site(self, site: Site, operands: Iterable[int], results: Iterable[Value]) -> None:
         for index in operands:

@@ -20,13 +20,9 @@ Objection = Callable[[Site, Kernel], str | None]
 def rule_out(graph: ConstraintGraph, objection: Objection) -> None:
     """Drop the kernels that are objected to. Float always remains."""
     for site in graph.sites:
-        kept = []
         for kernel in site.kernels:
             if kernel.name != FLOAT and (reason := objection(site, kernel)):
-                site.refusal = site.refusal or reason
-            else:
-                kept.append(kernel)
-        site.kernels = kept
+                site.refuse([kernel], reason)
 
 
 def settle_kernels(
@@ -64,9 +60,7 @@ def drop_unreachable_kernels(graph: ConstraintGraph) -> None:
         )
         arrivals = (graph.sources[anchor.value].formats for anchor in site.operands)
         if not has_weights and all(formats == [FLOAT] for formats in arrivals):
-            if len(site.kernels) > 1:
-                site.refusal = "none of its operands can arrive quantized"
-            site.kernels = [FLOAT_KERNEL]
+            site.refuse(site.kernels, "none of its operands can arrive quantized")
 
 
 def can_feed(graph: ConstraintGraph, stored: str, anchor: Anchor, kernel: Kernel) -> bool:
@@ -81,9 +75,10 @@ def can_feed(graph: ConstraintGraph, stored: str, anchor: Anchor, kernel: Kernel
     if formats[stored].weights and not graph.target.folds_constants:
         return False  # They would be dequantized at every inference.
     assert anchor.site is not None
-    # Expanding at load is pointless where a kernel reads the same integers into float results.
+    # Expanding a table at load is pointless where a kernel looks up the same integers.
     return not formats[stored].is_derived and not any(
-        reads_weights_only(graph, anchor.site, other)
+        anchor.index == 0
+        and reads_weights_only(graph, anchor.site, other)
         and anchor.format_in(other) != FLOAT
         and can_feed(graph, stored, anchor, other)
         for other in anchor.site.kernels

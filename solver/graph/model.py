@@ -7,7 +7,7 @@ and the anchors that they couple form a *cluster*.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -24,6 +24,8 @@ class Cluster:
 
     values: list[Value] = field(default_factory=list)
     range: Range | None = None
+    wide_range: Range | None = None
+    """For formats with bits to spare, if `range` was clipped to suit a coarse one."""
     channels: ChannelRanges | None = None
     unbounded: Value | None = None
     """A member with no finite range, which leaves the cluster without one."""
@@ -82,8 +84,17 @@ class Site:
     kernels: list[Kernel]
     operands: list[Anchor] = field(default_factory=list)
     results: list[Anchor] = field(default_factory=list)
-    refusal: str | None = None
-    """Why kernels were ruled out."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """Why kernels were ruled out, by their names."""
+
+    def refuse(self, kernels: Iterable[Kernel], reason: str) -> None:
+        names = [kernel.name for kernel in kernels if kernel.name != FLOAT]
+        self.kernels = [kernel for kernel in self.kernels if kernel.name not in names]
+        self.refusals |= dict.fromkeys(names, reason)
+
+    @property
+    def refusal(self) -> str | None:
+        return next(iter(self.refusals.values()), None)
 
     @property
     def anchors(self) -> list[Anchor]:

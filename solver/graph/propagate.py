@@ -47,6 +47,13 @@ def propagate(
     raise InputError(f"ranges did not settle within {max_rounds} rounds; raise max_rounds")
 
 
+def add_wide_ranges(graph: ConstraintGraph, wide: Mapping[Value, Range]) -> None:
+    for cluster in graph.clusters:
+        if cluster.range:
+            members = (wide[value] for value in cluster.values if value in wide)
+            cluster.wide_range = reduce(Range.union, members, cluster.range)
+
+
 def _in_order_of_need(graph: ConstraintGraph) -> list[tuple[Value, list[Value]]]:
     """The values whose range follows from others', each after those, however blocks are ordered."""
     inputs = {value: passed for value, passed in graph.passed.items() if value not in graph.ranges}

@@ -84,8 +84,7 @@ def _let_hints_follow_users(graph: ConstraintGraph, origins: Origins) -> set[Val
     for site in graph.sites:
         if site.op.name in HINTS and (taken := wanted.get(origin := origins(site.op.result))):
             if any(format.is_derived for format in taken.values()):
-                site.kernels = [FLOAT_KERNEL]
-                site.refusal = "a bias is rounded once, to its user's scale"
+                site.refuse(site.kernels, "a bias is rounded once, to its user's scale")
                 biases.add(origin)
             else:
                 site.kernels = [FLOAT_KERNEL, *map(passing_kernel, taken)]

@@ -28,7 +28,7 @@ class FloatModel:
     """On the largest sample, of each float tensor that can be watched: all outside subgraphs."""
 
     def sample_bytes(self, value: Value) -> int:
-        return 4 * math.prod(self.shapes[value])
+        return 4 * math.prod(self.shapes.get(value, ()))
 
     def batch_size(self, sample_bytes: int, most_bytes: int) -> int:
         """How many samples to run at once, if each takes so many of the bytes that there are."""

@@ -1,15 +1,22 @@
 """Running some of a model's ops on their own, to see or change the tensors inside it."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from threading import Lock
 from typing import Any
 
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.model import CONSTANT, NO_VALUE
-from quantsat.ir.types import TensorType, Type, element_type
-from quantsat.solver.runtime import Purpose, Session
+from quantsat.ir.formats.onnx.types import without_sizes
+from quantsat.ir.types import I64, TensorType, Type
+from quantsat.solver.runtime import Purpose, RunError, Session
 
 Tensors = dict[Value, Any]
+
+_OUR_FAULT = (
+    "the model runs, but not in the parts that quantsat measures. It can be quantized without "
+    "samples. The failure was"
+)
 
 
 class Part:
@@ -38,15 +45,34 @@ class Part:
                 if _is_constant(op):
                     constants.append(op)
                 else:
-                    # ONNX Runtime checks inputs' shapes, and an inferred one may be stale.
-                    inputs[value] = TensorType(None, element_type(value.type))
-        extracted = onnx.extract(module, [*constants, *steps], inputs, results)
+                    inputs[value] = _as_input(value.type)
+        self._module = extracted = onnx.extract(module, [*constants, *steps], inputs, results)
         self.inputs, self.results = list(inputs), results
-        self._names, self._session = onnx.input_names(extracted), Session.of(extracted, purpose)
+        self._names, self._purpose = onnx.input_names(extracted), purpose
+        self._session: Session | None = None
+        self._loading = Lock()
 
     def run(self, tensors: Mapping[Value, Any]) -> Tensors:
         feed = {name: tensors[value] for name, value in zip(self._names, self.inputs, strict=True)}
-        return dict(zip(self.results, self._session.run(feed), strict=True))
+        with self._loading:
+            outputs = None if self._session else self._first_run(feed)
+        assert self._session is not None
+        return dict(zip(self.results, outputs or self._session.run(feed), strict=True))
+
+    def _first_run(self, feed: Mapping[str, Any]) -> list[Any]:
+        """With weights as inputs, the optimizer makes moves that it would not in the whole model.
+
+        Some do not run, as when it pushes a Transpose through a cubic Resize.
+        """
+        try:
+            outputs = (session := Session.of(self._module, self._purpose)).run(feed)
+        except RunError:
+            try:
+                outputs = (session := Session.of(self._module, Purpose.AS_WRITTEN)).run(feed)
+            except RunError as error:
+                raise RunError(f"{_OUR_FAULT}: {error.message}") from None
+        self._session = session
+        return outputs
 
 
 def steps_of(module: Module) -> list[Operation]:
@@ -58,6 +84,15 @@ def steps_of(module: Module) -> list[Operation]:
 def values_read(op: Operation) -> Iterator[Value]:
     """The operands of an op, and of all ops in its subgraphs."""
     return (value for nested in op.walk() for value in nested.operands)
+
+
+def _as_input(type: Type) -> Type:
+    """ONNX Runtime checks an input's sizes, and an inferred one may be stale.
+
+    A shape keeps its length, without which the op that takes it may not load.
+    """
+    is_shape = isinstance(type, TensorType) and type.element == I64 and len(type.shape or ()) == 1
+    return type if is_shape else without_sizes(type)
 
 
 def _is_constant(op: Operation) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
-from quantsat.solver.measure.fidelity import BROKEN, comparable, noises, output_errors
+from quantsat.solver.measure.fidelity import BROKEN, worst_by_output
 from quantsat.solver.measure.float_model import FloatModel
+from quantsat.solver.measure.outputs import as_arrays
 from quantsat.solver.measure.stages import Stages
 from quantsat.solver.measure.switches import OFF, ON, Rounding, add_switch
 from quantsat.solver.runtime import RunError
@@ -48,13 +49,12 @@ class Probes:
         weights = {value for value, array in fed.items() if array.ndim > 1}
         fed |= switches
         self._stages = Stages(module, fed, switches or weights, sizes)
-        self._names, self._signals = onnx.output_names(module), model.reference.signals
+        self._names, self._scoring = onnx.output_names(module), model.reference.scoring
         largest = max(map(model.sample_bytes, model.shapes), default=0)
         size = model.batch_size(largest, _LARGEST_TENSOR_BYTES)
-        self._runs = [
-            (feed, self._stages.run(fed | onnx.bind_inputs(module, feed)))
-            for feed in model.reference.samples.batches(indices, size)
-        ]
+        feeds = list(model.reference.samples.batches(indices, size))
+        runs = self._stages.run([fed | onnx.bind_inputs(module, feed) for feed in feeds])
+        self._runs = list(zip(feeds, runs, strict=True))
 
     def replacing(self, constants: Mapping[Value, Array]) -> float:
         return self._noise({self._copies[value]: array for value, array in constants.items()})
@@ -66,10 +66,10 @@ class Probes:
         """The noise of all outputs together, which is at least that of the worst."""
         errors = []
         for feed, tensors in self._runs:
-            expected = comparable(self._names, self._stages.outputs(tensors))
+            expected = as_arrays(self._names, self._stages.outputs(tensors))
             try:
-                actual = dict(zip(self._names, self._stages.rerun(tensors, changed), strict=True))
+                actual = as_arrays(self._names, self._stages.rerun(tensors, changed))
             except RunError:  # The tensor was a shape or an index, computed in floats.
                 return BROKEN
-            errors.append(output_errors(expected, actual, feed))
-        return sum(noise.measured for noise in noises(errors, self._signals).values())
+            errors.append(self._scoring.errors(expected, actual, feed))
+        return sum(each.noise.measured for each in worst_by_output(self._scoring.findings(errors)))

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.types import TensorType
 from quantsat.solver.measure.part import Part, Tensors, steps_of, values_read
-from quantsat.solver.runtime import Purpose
+from quantsat.solver.runtime import Purpose, RunError
 
 _MOST_STAGES = 24
 _MOST_KEPT_BYTES = 1 << 28
@@ -38,17 +39,22 @@ class Stages:
         last_reads = {value: at for at, op in enumerate(steps) for value in values_read(op)}
         last_reads |= dict.fromkeys(self._outputs, len(steps))
         cuts = _thinned(list(_possible_cuts(steps, last_reads, variables, sizes)))
-        pieces = []
-        for start, end in pairwise([0, *cuts]):
-            computed = (value for op in steps[start:end] for value in op.results)
-            if results := [value for value in computed if last_reads.get(value, 0) >= end]:
-                pieces.append((steps[start:end], results))
-        pieces.append((steps[max(cuts, default=0) :], self._outputs))
-        self._parts = [Part(module, *piece, fed, Purpose.STAGE) for piece in pieces]
-        self._last_readers = {value: part for part in self._parts for value in part.inputs}
+        self._cut = partial(_parts, module, steps, last_reads, fed)
+        self._set_parts(self._cut(cuts))
 
-    def run(self, given: Mapping[Value, Any]) -> Tensors:
-        """The inputs and fed constants that were given, and the results of every stage."""
+    def _set_parts(self, parts: list[Part]) -> None:
+        self._parts = parts
+        self._last_readers = {value: part for part in parts for value in part.inputs}
+
+    def run(self, feeds: Sequence[Mapping[Value, Any]]) -> list[Tensors]:
+        """For each, the inputs and fed constants that it gives, and the results of every stage."""
+        try:
+            return list(map(self._run, feeds))
+        except RunError:  # An op may need to know more of a tensor than a cut lets through.
+            self._set_parts(self._cut([]))
+            return list(map(self._run, feeds))
+
+    def _run(self, given: Mapping[Value, Any]) -> Tensors:
         tensors = dict(given)
         for part in self._parts:
             tensors |= part.run(tensors)
@@ -69,6 +75,22 @@ class Stages:
                     fresh.pop(value, None)
             fresh |= results
         return self.outputs(ChainMap(fresh, before))
+
+
+def _parts(
+    module: Module,
+    steps: Sequence[Operation],
+    last_reads: Mapping[Value, int],
+    fed: Container[Value],
+    cuts: Sequence[int],
+) -> list[Part]:
+    pieces = []
+    for start, end in pairwise([0, *cuts]):
+        computed = (value for op in steps[start:end] for value in op.results)
+        if results := [value for value in computed if last_reads.get(value, 0) >= end]:
+            pieces.append((steps[start:end], results))
+    pieces.append((steps[max(cuts, default=0) :], onnx.output_values(module)))
+    return [Part(module, *piece, fed, Purpose.STAGE) for piece in pieces]
 
 
 def _possible_cuts(

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
+import ml_dtypes
 import numpy as np
 
 from quantsat.ir.attributes import as_int
@@ -17,6 +18,8 @@ from quantsat.solver.targets import Format
 _SMALLEST_WEIGHT = 512
 _SMALLEST_VECTOR = 64
 _FEWEST_PER_SCALE = 16
+_PERIODIC = ("onnx.Cos", "onnx.Sin", "onnx.Tan")
+_MOST_COORDINATES = 4
 _LARGEST_FLOAT16 = float(np.finfo(np.float16).max)
 
 _WEIGHT_HOLDERS = re.compile(
@@ -48,6 +51,20 @@ class Weight:
         return (
             self.layer is not None
             and sum(not is_lookup(user) for user, _ in self.value.uses()) == 1
+        )
+
+    @property
+    def is_table(self) -> bool:
+        return any(is_lookup(user) and position == 0 for user, position in self.value.uses())
+
+    @property
+    def is_read_whole(self) -> bool:
+        """Whether every run uses all of it, or else looks rows up. A slice of it may grow."""
+        return all(
+            _WEIGHT_HOLDERS.fullmatch(user.name)
+            and (user.name != GATHER or is_lookup(user))
+            and "GroupQuery" not in user.name
+            for user in self.value.users
         )
 
     @property
@@ -91,26 +108,50 @@ class Constants:
     weights: dict[Value, Weight]
     vectors: dict[Value, Array]
     """Biases and the like, for which only float16 is fine enough."""
-    not_finite: set[Value]
+    exact: dict[Value, str]
+    """Those that must stay as they are, and why."""
 
 
 def find_constants(module: Module, *, is_measured: bool) -> Constants:
     """Without measurements to tell what else is safe, only the usual ops' weights are touched."""
-    found = Constants({}, {}, set())
+    found, frequencies = Constants({}, {}, {}), _frequencies(module)
     for op in module.walk():
         if op.name not in CONSTANTS or not is_float(value := op.result):
             continue
         array = constant_value(op, module)
-        if array is None or not array.size or array.dtype.kind != "f":
+        if array is None or not array.size or not _is_ordinary_float(array):
             continue
         if not (math.isfinite(array.min()) and math.isfinite(array.max())):
-            found.not_finite.add(value)
+            found.exact[value] = "a constant of its holds infinity or NaN"
+        elif value in frequencies:
+            found.exact[value] = "it computes an angle, whose error grows with the position"
         elif any(_UNTOUCHED.fullmatch(user.name) for user in value.users):
             continue
         elif weight := _as_weight(value, array, is_measured):
             found.weights[value] = weight
         elif is_measured and array.size >= _SMALLEST_VECTOR and fits_float16(array):
             found.vectors[value] = array
+    return found
+
+
+def _is_ordinary_float(array: Array) -> bool:
+    return bool(array.dtype.kind == "f" or array.dtype == ml_dtypes.bfloat16)
+
+
+def _frequencies(module: Module) -> set[Value]:
+    """What goes into a sine or cosine, back to the layers that sum over many inputs.
+
+    A position or a time multiplies it, and may be far larger in use than in any sample.
+    """
+    pending = [op.operands[0] for op in module.walk() if op.name in _PERIODIC]
+    found: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            op = value.producer
+            if op and op.name != "onnx.Shape":
+                layer = layer_of(op)
+                pending += () if layer and layer.field > _MOST_COORDINATES else op.operands
     return found
 
 
@@ -121,7 +162,7 @@ def fits_float16(array: Array) -> bool:
 
 def _as_weight(value: Value, array: Array, is_measured: bool) -> Weight | None:
     uses = value.uses()
-    if max(array.max(), -array.min()) > np.finfo(np.float32).max / 2:
+    if float(max(array.max(), -array.min())) > np.finfo(np.float32).max / 2:
         return None
     for user, position in uses:
         if position == 1 and (layer := layer_of(user)):

@@ -11,7 +11,7 @@ from quantsat.ir.types import bit_width, element_type
 from quantsat.solver.graph.kernels import can_feed
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
 from quantsat.solver.price import latency
-from quantsat.solver.price.latency import CONVERT, Shape
+from quantsat.solver.price.latency import CONVERT, RUN, Shape
 from quantsat.solver.targets import FLOAT, Format, Kernel, LatencyTable
 
 
@@ -25,6 +25,10 @@ class Costs(NamedTuple):
     """Bytes of live activations."""
     forced: float = 0
     """What to avoid ahead of any objective, and accept only where the demands leave no choice."""
+    loaded: float = 0
+    """Bytes of memory that loading the model takes."""
+    unpacked: float = 0
+    """Those among them that only the steps of unpacking weights take."""
 
     def plus(self, other: "Costs") -> "Costs":
         return Costs(*map(operator.add, self, other))
@@ -46,13 +50,18 @@ class Evidence(Protocol):
     """The size that a size ratio refers to."""
     fixed_bytes: int
     """The part of the result's size that no choice changes."""
+    fixed_loaded: float
+    """The same for the memory that loading it takes."""
     bytes_per_cast: int
     """What the file grows by for each tensor that is quantized or dequantized."""
 
     def shape(self, value: Value) -> Shape: ...
 
-    def stored_bytes(self, value: Value, format: Format | None) -> float:
-        """The size of a constant in a format, scales included."""
+    def stored(self, value: Value, format: Format | None) -> Costs:
+        """The size of a constant in a format, scales included, and the memory that it takes."""
+
+    def read(self, use: Anchor, stored: Format | None, wanted: Format | None) -> Costs:
+        """The memory that it takes to give an op its constant in the format that it wants."""
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         """The output noise from rounding this tensor alone."""
@@ -66,12 +75,14 @@ class Pricer:
         self, module: Module, graph: ConstraintGraph, evidence: Evidence, table: LatencyTable
     ) -> None:
         self.graph, self.evidence, self._table = graph, evidence, table
-        self._conversion_latencies: dict[tuple[Shape, str, str], float] = {}
+        self._conversion_latencies: dict[tuple[Shape, str, str, bool], float] = {}
         self.features = {op: latency.op_features(op, evidence.shape) for op in module.walk()}
-        self.float_nanoseconds = max(sum(map(self._float_nanoseconds, self.features)), 1e-9)
+        start = latency.nanoseconds(table, RUN, FLOAT, 32, {"call": 1})
+        self.float_nanoseconds = max(start + sum(map(self._float_nanoseconds, self.features)), 1e-9)
         decided = {site.op for site in graph.sites}
         rest = sum(self.unruled(op).latency for op in self.features if op not in decided)
-        self.fixed = Costs(evidence.fixed_bytes, rest)
+        rest += start / self.float_nanoseconds
+        self.fixed = Costs(evidence.fixed_bytes, rest, loaded=evidence.fixed_loaded)
         """What no choice changes."""
 
     def unruled(self, op: Operation) -> Costs:
@@ -91,14 +102,18 @@ class Pricer:
             elif anchor.kind == "result" and not is_exact:
                 roundings.append(self._rounding(anchor, format))
         time = latency.nanoseconds(self._table, site.op.name, kernel.name, bits, features)
-        return reduce(Costs.plus, roundings, Costs(latency=time / self.float_nanoseconds))
+        # Dequantizing at every run only saves memory, and adds no noise for an objective to shun.
+        is_slow = self._dequantizes(site, kernel)
+        costs = Costs(latency=time / self.float_nanoseconds, forced=is_slow)
+        return reduce(Costs.plus, roundings, costs)
 
     def conversion(self, anchor: Anchor, source: str, wanted: str) -> Costs:
         """Making the anchor's value, which is computed in one format, available in another."""
         if source == wanted:
             return FREE
         shape = self.evidence.shape(anchor.value)
-        costs = Costs(latency=self._conversion_latency(shape, source, wanted))
+        is_pooled = source == FLOAT and self._leads_to_pool(anchor)
+        costs = Costs(latency=self._conversion_latency(shape, source, wanted, is_pooled))
         format = self.graph.target.formats.get(wanted)
         if format is None or format.is_derived:
             return costs
@@ -114,11 +129,16 @@ class Pricer:
         formats = self.graph.target.formats
         wanted = self.graph.format(anchor, kernel)
         if can_feed(self.graph, stored, anchor, kernel):
-            if not (wanted and wanted.weights and self._is_smoothed(anchor, kernel)):
-                return FREE
+            costs = self.evidence.read(anchor, formats.get(stored), wanted)
+            if not (wanted and wanted.weights):
+                return costs
+            if anchor.index == 0 and formats[stored].bits < wanted.bits:
+                return costs._replace(latency=self._unpacking_latency(anchor))
+            if not self._is_smoothed(anchor, kernel):
+                return costs
             noise = self.evidence.noise
             source = self.graph.sources[anchor.value]
-            return Costs(
+            return costs._replace(
                 noise=noise(source, formats[stored], True) - noise(source, formats[stored])
             )
         # A user of a shared constant can have a copy of its own, in the format that it wants.
@@ -133,9 +153,10 @@ class Pricer:
         bits = format.bits if format else bit_width(element_type(value.type)) or 32
         return math.prod(self.evidence.shape(value)) * bits / 8
 
-    def _conversion_latency(self, shape: Shape, source: str, wanted: str) -> float:
-        if (key := (shape, source, wanted)) not in self._conversion_latencies:
-            formats, features = self.graph.target.formats, latency.conversion_features(shape)
+    def _conversion_latency(self, shape: Shape, source: str, wanted: str, is_pooled: bool) -> float:
+        if (key := (shape, source, wanted, is_pooled)) not in self._conversion_latencies:
+            formats = self.graph.target.formats
+            features = latency.conversion_features(shape, is_pooled=is_pooled)
             time = sum(
                 latency.nanoseconds(self._table, CONVERT, result, formats[integer].bits, features)
                 for result, integer in latency.conversion_steps(source, wanted)
@@ -143,15 +164,38 @@ class Pricer:
             self._conversion_latencies[key] = time / self.float_nanoseconds
         return self._conversion_latencies[key]
 
+    def _leads_to_pool(self, anchor: Anchor) -> bool:
+        """Whether a MaxPool takes the operand, or what ops that only select make of it."""
+        while anchor.kind == "operand" and (site := anchor.site) and site.is_exact and site.results:
+            if site.op.name == "onnx.MaxPool":
+                return True
+            if len(uses := self.graph.uses[site.results[0].value]) != 1:
+                break
+            anchor = uses[0]
+        return False
+
+    def _unpacking_latency(self, table: Anchor) -> float:
+        """The rows of a packed table are unpacked as they are looked up."""
+        assert table.site is not None
+        features = latency.conversion_features(self.evidence.shape(table.site.op.results[0]))
+        time = latency.nanoseconds(self._table, CONVERT, "packed", 32, features)
+        return time / self.float_nanoseconds
+
+    def _dequantizes(self, site: Site, kernel: Kernel) -> bool:
+        """Whether a layer takes a float input, and integer weights."""
+        weights = self.graph.target.formats.get(kernel.operand(1))
+        is_float = kernel.operand(0) == FLOAT and site.op.name == "onnx.Conv"
+        return is_float and weights is not None and weights.weights
+
     def _is_smoothed(self, anchor: Anchor, kernel: Kernel) -> bool:
         first = self.graph.target.formats.get(kernel.operand(0))
         return first is not None and first.smoothed and anchor.index == 1
 
     def _stored(self, anchor: Anchor, format: Format | None) -> Costs:
-        size = Costs(bytes=self.evidence.stored_bytes(anchor.value, format))
+        size = self.evidence.stored(anchor.value, format)
         if format is None or format.is_derived:
             return size
-        return self._rounding(anchor, format)._replace(bytes=size.bytes)
+        return self._rounding(anchor, format)._replace(bytes=0).plus(size)
 
     def _rounding(self, anchor: Anchor, format: Format) -> Costs:
         return Costs(

@@ -6,6 +6,7 @@ from quantsat.ir.core import Value
 from quantsat.ir.types import bit_width, element_type
 from quantsat.solver.encode.types import grids_of
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph
+from quantsat.solver.price.costs import FREE, Costs
 from quantsat.solver.price.latency import Shape, declared_shape
 from quantsat.solver.targets import Format
 
@@ -20,20 +21,24 @@ class EstimatedEvidence:
     """
 
     fixed_bytes = 0
+    fixed_loaded = 0.0
     bytes_per_cast = 0
 
     def __init__(self, graph: ConstraintGraph, drowning_noise: float) -> None:
         self._graph, self._drowning_noise = graph, drowning_noise
         self._steps: dict[tuple[Cluster, int], float] = {}
         constants = (site.op.result for site in graph.sites if site.is_constant)
-        self.original_bytes = sum(self.stored_bytes(value, None) for value in constants)
+        self.original_bytes = sum(round(self.stored(value, None).bytes) for value in constants)
 
     def shape(self, value: Value) -> Shape:
         return declared_shape(value)
 
-    def stored_bytes(self, value: Value, format: Format | None) -> int:
+    def stored(self, value: Value, format: Format | None) -> Costs:
         bits = format.bits if format else bit_width(element_type(value.type)) or 32
-        return -(-math.prod(self.shape(value)) * bits // 8)
+        return Costs(bytes=-(-math.prod(self.shape(value)) * bits // 8))
+
+    def read(self, use: Anchor, stored: Format | None, wanted: Format | None) -> Costs:
+        return FREE
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         own = self._graph.ranges.get(anchor.value) or anchor.cluster.range

@@ -18,9 +18,12 @@ Features = Mapping[Feature, float]
 ANY_OP = "*"
 CONVERT = "convert"
 """The row of a latency table that prices conversions, by the format that they yield."""
+RUN = "run"
+"""The row whose `float` has the time that any run takes, before its ops."""
 
 # For a target that states no figures: 32-bit work takes this long, and less in step with its bits.
 _GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
+_ARITHMETIC: tuple[Feature, ...] = ("macs", "depthwise_macs", "taps", "patches", "weights")
 _PRODUCTS = {"onnx.MatMul", "onnx.Gemm", "fxpmath.real_matmul", "fxpmath.real_matmul_bias"}
 _FREE = CONSTANTS | CALLS | HINTS | {"quant.dcast"}
 _VIEWS = {"onnx.Flatten", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Identity"}
@@ -37,11 +40,25 @@ def _closed(shape: tuple[int | None, ...]) -> Shape:
     return tuple(1 if size is None else size for size in shape)
 
 
+def with_threads(table: LatencyTable, threads: int) -> LatencyTable:
+    """A table for one thread, for several. Arithmetic divides among them, and moving data less."""
+    shares: Features = {"call": 1, **dict.fromkeys(_ARITHMETIC, 1 / threads)}
+    return {
+        row: {
+            kernel: {
+                name: each * shares.get(name, threads**-0.5) for name, each in features.items()
+            }
+            for kernel, features in kernels.items()
+        }
+        for row, kernels in table.items()
+    }
+
+
 def row_for(table: LatencyTable, op_name: str, kernel: str) -> str | None:
     """The row of the table that prices this kernel of this op."""
     if kernel in table.get(op_name, ()):
         return op_name
-    return ANY_OP if op_name != CONVERT and kernel in table.get(ANY_OP, ()) else None
+    return ANY_OP if op_name not in (CONVERT, RUN) and kernel in table.get(ANY_OP, ()) else None
 
 
 def nanoseconds(
@@ -97,8 +114,12 @@ def conversion_steps(source: str, wanted: str) -> list[tuple[str, str]]:
     return [(result, integers) for result, integers in steps if integers != FLOAT]
 
 
-def conversion_features(shape: Shape) -> Features:
-    """An image also changes layout: float and integer convolutions order channels differently."""
+def conversion_features(shape: Shape, *, is_pooled: bool = False) -> Features:
+    """An image also changes layout: float and integer convolutions order channels differently.
+
+    That happens only after a pool, which is slow on integers in the floats' order.
+    """
     elements = math.prod(shape)
     is_image = len(shape) == 4 and math.prod(shape[2:]) > 1
-    return {"call": 1, "outputs": elements, "image": elements if is_image else 0}
+    image, pooled = (elements if each else 0 for each in (is_image, is_pooled))
+    return {"call": 1, "outputs": elements, "image": image, "pooled": pooled}

@@ -1,12 +1,13 @@
 """The output noise of each tensor of an ONNX model in each format, measured by running it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.calibration import Calibration
+from quantsat.solver.calibrate.tallies import Channels
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import grid_of
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
@@ -35,6 +36,8 @@ class Calibrated:
     calibration: Calibration
     probed: Sequence[int]
     """The samples to probe on. Those that rounding was fitted to would show too little noise."""
+    unseen: Container[Value]
+    """The tensors that the samples do not show as they will be in use."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +70,25 @@ class MeasuredNoise:
         """What a smoothed kernel divides each of this input's channels by."""
         return self._smoothings[input.id].divisors
 
-    def is_unreached(self, value: Value) -> bool:
-        return value.id in self._weights and self._weights[value.id].is_unreached
+    def is_unvouched(self, value: Value) -> bool:
+        """Whether this is a weight that may matter far more in use than the samples show."""
+        if (weight := self._constants.weights.get(value)) is None or not self._calibrated:
+            return False
+        return (
+            self._weights[value.id].is_unreached
+            or not weight.is_read_whole
+            or self._calibrated.calibration.barely_reaches(weight)
+            or any(user.results[0] in self._calibrated.unseen for user in value.users)
+        )
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         value, name = anchor.value, self._format_names[format]
         if format.is_dynamic:
-            assert anchor.site is not None and self._calibrated is not None
-            return self._weights[anchor.site.op.operands[1].id].from_input(
-                self._calibrated.calibration.channels(value),
+            assert anchor.site is not None
+            weights = self._weights[anchor.site.op.operands[1].id]
+            seen = self._calibrated.calibration.channels(value) if self._calibrated else None
+            return weights.from_input(
+                seen or Channels.ordinary(len(weights.column_powers)),
                 format,
                 self.divisors(value) if format.smoothed else None,
             )
@@ -112,6 +125,7 @@ class MeasuredNoise:
             format, weights = inputs[input]
             readers = [(self._constants.weights[each], self._weights[each.id]) for each in weights]
             channels = self._calibrated.calibration.channels(input)
+            assert channels is not None
             return choose_smoothing(channels, format, readers, self._graph.target, self._encoder)
 
         return {v.id: each for v, each in zip(inputs, in_parallel(choose, inputs), strict=True)}

@@ -25,6 +25,7 @@ from quantsat.solver.progress import Progress
 from quantsat.solver.targets import Format, Target
 
 _PROBED = Format(bits=8, limit=127, weights=True, granularity="channel")
+_COARSE = Format(bits=4, weights=True, granularity="channel")
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,14 @@ def probe_weights(
     """The noise that each weight causes in the format that is measured."""
 
     def probe(group: Sequence[Weight]) -> float:
+        # A router's or a threshold's choices may all survive a small error. A larger one shows how
+        # many flip, which is in step with the error's amplitude.
+        return noise(group, _PROBED) or noise(group, _COARSE) / 2 ** (_PROBED.bits - _COARSE.bits)
+
+    def noise(group: Sequence[Weight], format: Format) -> float:
         replaced: dict[Value, Array] = {}
         for weight in group:
-            encoded = encoder.encode(weight, _PROBED)
+            encoded = encoder.encode(weight, format)
             replaced[weight.value] = decode(weight, encoded)
             replaced |= encoder.corrected_bias(weight, encoded)
         return probes.replacing(replaced)
@@ -71,7 +77,7 @@ def weight_noise(
     weight: Weight, noise: float | None, target: Target, encoder: Encoder
 ) -> WeightNoise:
     """`noise` is from `probe_weights`, if there were samples to probe with."""
-    estimator = ErrorEstimator(weight, encoder.factors(weight))
+    estimator = ErrorEstimator(weight, encoder)
     powers = np.einsum("gck,gck->gk", estimator.matrix, estimator.matrix, dtype=np.float64)
     if (error := estimator.error(_PROBED)) and noise:
         gain = noise / error
@@ -97,7 +103,7 @@ def choose_smoothing(
     encoder: Encoder,
 ) -> Smoothing:
     """The divisors of one input that leave the least noise in all the layers that read it."""
-    layers = [(ErrorEstimator(weight, encoder.factors(weight)), each) for weight, each in readers]
+    layers = [(ErrorEstimator(weight, encoder), each) for weight, each in readers]
     extents = np.max([np.abs(estimator.matrix[0]).max(0) for estimator, _ in layers], axis=0)
 
     def noise(divisors: Array) -> float:

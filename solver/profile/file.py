@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
 from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import InputError
+from quantsat.solver.price.latency import with_threads
 from quantsat.solver.records import StrictRecord, explain
 from quantsat.solver.targets import LatencyTable, Target
+from quantsat.solver.targets.load import merged_latency
 
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
@@ -18,6 +20,7 @@ _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 class Profile(StrictRecord):
     version: Literal[1] = 1
     target: str
+    threads: PositiveInt = Field(default=1, exclude_if=lambda threads: threads == 1)
     latency: LatencyTable
     timings: dict[str, PositiveFloat] = Field(default_factory=dict)
     """The time of each model that was verified, over its float model's, by the content of both."""
@@ -61,14 +64,19 @@ def add_timings(path: Path, timings: Mapping[str, float]) -> dict[str, float]:
 
 
 class SavedProfile:
-    def __init__(self, path: Path, target: Target) -> None:
+    def __init__(self, path: Path, target: Target, threads: int = 1) -> None:
         self._path = path
         profile = read(path)
         if profile.target != target.name:
             raise InputError(
                 f"this profile is for the target '{profile.target}', not '{target.name}'", path.name
             )
-        self.latency = profile.latency
+        if profile.threads != threads:
+            raise InputError(
+                f"this profile is for threads {profile.threads}, not {threads}", path.name
+            )
+        # A profile from an earlier release lacks the kernels that came since.
+        self.latency = merged_latency(with_threads(target.latency, threads), profile.latency)
 
     def timing(self, key: str, measure: Callable[[], float]) -> float:
         timings = read(self._path).timings

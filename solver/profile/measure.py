@@ -22,11 +22,12 @@ from quantsat.solver.graph.propagate import propagate
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.prepare.weights import find_constants
 from quantsat.solver.price import latency
-from quantsat.solver.price.latency import CONVERT, Features, declared_shape
+from quantsat.solver.price.latency import CONVERT, RUN, declared_shape
 from quantsat.solver.profile.file import Profile, SavedProfile, is_timed_here, save
 from quantsat.solver.profile.workloads import Workload, workloads
 from quantsat.solver.progress import Progress, reporting
 from quantsat.solver.ranges import Range
+from quantsat.solver.releases import Features
 from quantsat.solver.rewrite.export import Exporter
 from quantsat.solver.runtime import Purpose, Session
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel, LatencyTable, Target
@@ -47,38 +48,39 @@ class Timing(NamedTuple):
     nanoseconds: float
 
 
-def measure_profile(target: Target, output: Path, progress: Progress) -> None:
+def measure_profile(target: Target, output: Path, progress: Progress, threads: int = 1) -> None:
     """Time this machine's kernels and conversions, and save the target's table fitted to them."""
     if not is_timed_here(target) or not target.latency:
         raise InputError(
             f"the target '{target.name}' does not run here, or has no latency table to fit"
         )
     models = list(workloads())
-    results = (list(time_kernels(each, target)) for each in models)
+    results = (list(time_kernels(each, target, threads)) for each in models)
     timings = [
         t for each in reporting(results, len(models), progress, "profile", 0, 1) for t in each
     ]
-    save(Profile(target=target.name, latency=fitted(target.latency, timings)), output)
+    table = fitted(latency.with_threads(target.latency, threads), timings)
+    save(Profile(target=target.name, threads=threads, latency=table), output)
 
 
-def own_profile(target: Target, folder: Path, progress: Progress) -> SavedProfile:
+def own_profile(target: Target, folder: Path, progress: Progress, threads: int) -> SavedProfile:
     """This machine's profile, which is measured the first time that it is needed."""
-    name = digest_of(target.model_dump_json(), runtime.VERSION)[:16]
+    name = digest_of(target.model_dump_json(), runtime.VERSION, threads)[:16]
     if not (path := folder / f"profile-{name}.json").exists():
-        measure_profile(target, path, progress)
-    return SavedProfile(path, target)
+        measure_profile(target, path, progress, threads)
+    return SavedProfile(path, target, threads)
 
 
-def time_kernels(workload: Workload, target: Target) -> Iterator[Timing]:
+def time_kernels(workload: Workload, target: Target, threads: int) -> Iterator[Timing]:
     """One timing for each kernel that applies, with all the ops that can take it doing so."""
     model, input = workload
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "model.onnx")).write_bytes(model.SerializeToString())
-        module = Source(path, None).prepared(target)
+        module = Source(path, path.stat().st_size).prepared(target)
         graph, exporter = _exporter(module, target, Cache(Path(folder)))
         names = dict.fromkeys(k.name for s in graph.sites if not s.is_constant for k in s.kernels)
         plans = [_picks(graph, name) for name in names]
-        sessions = [Session.of(exporter.export(picks), Purpose.TIMING) for picks in plans]
+        sessions = [Session.of(exporter.export(picks), Purpose.TIMING, threads) for picks in plans]
     # Runs alternate, so that other load on the machine does not favour one kernel.
     runs = [[session.seconds({"input": input}) for session in sessions] for _ in range(_RUNS)]
     for picks, seconds in zip(plans, np.min(runs, axis=0), strict=True):
@@ -114,10 +116,11 @@ def amounts(module: Module, graph: ConstraintGraph, picks: Picks) -> Counter[Coe
     """How much of each coefficient a model's predicted time is made of."""
     total: Counter[Coefficient] = Counter()
 
-    def count(op_name: str, kernel: str, features: Features) -> None:
+    def count(op_name: str, kernel: str, features: latency.Features) -> None:
         if row := latency.row_for(graph.target.latency, op_name, kernel):
             total.update({(row, kernel, name): round(amount) for name, amount in features.items()})
 
+    count(RUN, FLOAT, {"call": 1})
     kernels = {site.op: kernel.name for site, kernel in picks.items()}
     for op in module.walk():
         count(op.name, kernels.get(op, FLOAT), latency.op_features(op, declared_shape))
@@ -135,7 +138,9 @@ def amounts(module: Module, graph: ConstraintGraph, picks: Picks) -> Counter[Coe
 def _exporter(module: Module, target: Target, cache: Cache) -> tuple[ConstraintGraph, Exporter]:
     constants = find_constants(module, is_measured=False)
     graph = build_graph(module, target)
-    rule_out(graph, OnnxObjections(graph, constants, graph.sources))
+    rule_out(
+        graph, OnnxObjections(graph, constants, {v: declared_shape(v) for v in graph.sources}, {})
+    )
     drop_unreachable_kernels(graph)
     propagate(graph, dict.fromkeys(graph.sources, _ANY_RANGE))
     settle_kernels(graph, module, ())
@@ -146,6 +151,7 @@ def _exporter(module: Module, target: Target, cache: Cache) -> tuple[ConstraintG
         constants,
         encoder,
         lambda input: np.full(declared_shape(input)[-1], 2, np.float32),
+        Features.of(module, None),
     )
 
 

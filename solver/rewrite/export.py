@@ -18,9 +18,11 @@ from quantsat.solver.encode.weights import EncodedWeight, weight_type
 from quantsat.solver.graph.kernels import can_feed
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Picks, Site
 from quantsat.solver.prepare.weights import Constants, Weight
+from quantsat.solver.releases import Features
 from quantsat.solver.rewrite.casts import apply_types, retypings
 from quantsat.solver.rewrite.finish import fold_constants
 from quantsat.solver.rewrite.lower import lower
+from quantsat.solver.rewrite.packing import Packer
 from quantsat.solver.rewrite.storage import short_floats
 from quantsat.solver.targets import Format, Kernel
 from quantsat.solver.workers import in_parallel
@@ -45,9 +47,10 @@ class Exporter:
         constants: Constants,
         encoder: Encoder,
         divisors: Callable[[Value], Array],
+        features: Features,
     ) -> None:
         self._module, self._graph, self._constants = module, graph, constants
-        self._encoder, self._divisors = encoder, divisors
+        self._encoder, self._divisors, self._features = encoder, divisors, features
 
     def export(self, picks: Picks) -> Module:
         module, ops, values = onnx.clone(self._module)
@@ -66,7 +69,10 @@ class Exporter:
         self._halve_constants(picks, ops, module, nodes)
         apply_types(retypings(assign_types(self._graph, picks, given), ops))
         fold_constants(module, integers)
-        lower(module, folds_constants=self._graph.target.folds_constants)
+        packer = Packer(module, casts_int4=self._features.casts_int4)
+        dynamic = {ops[site.op] for site in picks if self._dynamic_format(site, picks[site])}
+        lower(module, dynamic, packer if self._graph.target.folds_constants else None)
+        self._features.set_versions(module)
         shorten_names(module)
         return module
 
@@ -98,8 +104,12 @@ class Exporter:
         least_scales = reduce(np.maximum, floors) if floors else None
         return self._encoder.encode(stored.weight, stored.format, smoothing, least_scales)
 
-    def _smoothed_input(self, site: Site, kernel: Kernel) -> Value | None:
+    def _dynamic_format(self, site: Site, kernel: Kernel) -> Format | None:
         format = self._graph.format(site.operands[0], kernel) if site.operands else None
+        return format if format and format.is_dynamic else None
+
+    def _smoothed_input(self, site: Site, kernel: Kernel) -> Value | None:
+        format = self._dynamic_format(site, kernel)
         return site.operands[0].value if format and format.smoothed else None
 
     def _scales_for_bias(self, site: Site, kernel: Kernel) -> Array | None:
@@ -135,6 +145,7 @@ class Exporter:
                 array = onnx.known_value(constant, module)
                 assert array is not None
                 halved = nodes.before(ops[site.op]).cast(array.astype(np.float16), array.dtype)
+                halved.type = constant.type
                 # A user that takes the constant as integers still rounds the original.
                 typed = {
                     (ops[use.site.op], use.index)

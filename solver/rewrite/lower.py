@@ -1,5 +1,7 @@
 """From typed IR to plain ONNX, in the patterns that ONNX Runtime fuses into integer kernels."""
 
+from collections.abc import Container, Iterator
+
 import numpy as np
 
 from quantsat.ir.attributes import int_attribute
@@ -10,8 +12,10 @@ from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.tensors import numpy_dtype
 from quantsat.ir.types import QuantizedType, element_type
 from quantsat.solver.prepare.layers import CONV, GATHER, GEMM, MATMUL, clamp_bounds
+from quantsat.solver.prepare.weights import is_lookup
 from quantsat.solver.rewrite import storage
 from quantsat.solver.rewrite.casts import DCAST, QCAST, SCAST
+from quantsat.solver.rewrite.packing import Packer
 from quantsat.solver.rewrite.products import Products
 from quantsat.solver.rewrite.tensor import QuantizedTensor
 
@@ -23,13 +27,17 @@ _SEEN_THROUGH = {
 }
 
 
-def lower(module: Module, *, folds_constants: bool) -> None:
-    _Lowering(module, folds_constants).run()
+def lower(module: Module, scaled_at_runtime: Container[Operation], packer: Packer | None) -> None:
+    """Types do not show which ops scale their float input at run time, so those are named."""
+    _Lowering(module, scaled_at_runtime, packer).run()
 
 
 class _Lowering:
-    def __init__(self, module: Module, folds_constants: bool) -> None:
-        self._module, self._folds = module, folds_constants
+    def __init__(
+        self, module: Module, scaled_at_runtime: Container[Operation], packer: Packer | None
+    ) -> None:
+        self._module, self._scaled_at_runtime = module, scaled_at_runtime
+        self._packer, self._folds = packer, packer is not None
         self._nodes = NodeBuilder(module)
         self._tensors: dict[Value, QuantizedTensor] = {}
         self._products = Products(self._nodes, self._tensors)
@@ -54,18 +62,22 @@ class _Lowering:
         if type is None:
             tensor = self._tensors[operand]
             replacement = tensor.expanded if op.name == DCAST else tensor.integers
+            if op.name == DCAST:
+                replacement.type = op.result.type
             op.result.replace_uses(replacement)
             if op.name == DCAST and isinstance(tensor.source, Value):
                 self._dequantized.add(replacement)
         elif op.name == QCAST:
-            self._tensors[op.result] = self._quantize(operand, type, op)
+            self._tensors[op.result] = self._quantize(self._after_pooling(op), type, op)
         else:
             array = onnx.known_value(operand, self._module)
             source = operand if array is None else array.view(numpy_dtype(type))
-            self._tensors[op.result] = QuantizedTensor(type, source, op, self._nodes, self._folds)
+            is_table = any(map(is_lookup, op.result.users))
+            tensor = QuantizedTensor(type, source, op, self._nodes, self._packer, is_table)
+            self._tensors[op.result] = tensor
 
     def _quantize(self, value: Value, type: QuantizedType, position: Operation) -> QuantizedTensor:
-        tensor = QuantizedTensor(type, value, position, self._nodes, self._folds)
+        tensor = QuantizedTensor(type, value, position, self._nodes, self._packer)
         scales, zero_points = tensor.scales, tensor.zero_points
         tensor.source = tensor.nodes.add("QuantizeLinear", value, scales, zero_points)
         return tensor
@@ -79,6 +91,8 @@ class _Lowering:
             self._tensors[op.result] = self._tensors[op.operands[0]]
             self._replaced.append(op)
         else:
+            if op.name in _REQUANTIZED_AT_LOAD and not _quantized(op.operands[0]):
+                self._keep_float(op)
             self._between_casts(op)
 
     def _is_integer_product(self, op: Operation) -> bool:
@@ -87,12 +101,14 @@ class _Lowering:
         input, weights = map(_quantized, op.operands[:2])
         if _quantized(op.result) or weights is None:
             return False
+        if input is None:
+            return op in self._scaled_at_runtime
         is_plain = op.name == MATMUL and not any(weights.zero_points)
-        return input is None or (self._folds and is_plain and input.storage.width == 8)
+        return self._folds and is_plain and input.storage.width == 8
 
     def _replace(self, op: Operation, value: Value) -> None:
         assert value.producer is not None
-        value.producer.location = op.location
+        value.producer.location, value.type = op.location, op.result.type
         op.result.replace_uses(value)
         self._replaced.append(op)
 
@@ -141,22 +157,38 @@ class _Lowering:
         """Only the rows that are looked up are scaled, so the table stays small in memory too."""
         table, indices = self._tensors[op.operands[0]], op.operands[1]
         assert isinstance(table.source, np.ndarray)
-        integers, nodes = table.integers, self._nodes.before(op)
+        integers, nodes = table.rows(indices, op), self._nodes.before(op)
         scales = storage.short_floats(
             nodes, storage.broadcast_scales(table.type, table.source.ndim)
         )
         if table.type.axis is not None:
             scales = nodes.add("Gather", scales, indices)
-        rows = nodes.cast(nodes.add("Gather", integers, indices), np.float32)
+        rows = nodes.cast(integers, np.float32)
         return storage.as_expressed(nodes, nodes.add("Mul", rows, scales), table.type)
 
     def _keep_float(self, op: Operation) -> None:
         """Hide any DequantizeLinear behind a Sum of one operand, which is not seen through."""
-        source = op.operands[0].producer
-        while source and source.name in _SEEN_THROUGH:
-            source = source.operands[0].producer
-        if source and source.results[0] in self._dequantized:
+        if any(source.results[0] in self._dequantized for source in _sources(op.operands[0])):
             op.set_operand(0, self._nodes.before(op).add("Sum", op.operands[0]))
+
+    def _after_pooling(self, cast: Operation) -> Value:
+        """The value to quantize, behind a Sum if a float MaxPool yields it.
+
+        ONNX Runtime would move the QuantizeLinear above the pool, and pooling integers in a float
+        tensor's layout takes it over a hundred times as long.
+        """
+        value = cast.operands[0]
+        is_pooled = self._folds and any(op.name == "onnx.MaxPool" for op in _sources(value))
+        return self._nodes.before(cast).add("Sum", value) if is_pooled else value
+
+
+def _sources(value: Value) -> Iterator[Operation]:
+    """The value's producer, and those before it for as long as ONNX Runtime sees through them."""
+    while op := value.producer:
+        yield op
+        if op.name not in _SEEN_THROUGH:
+            return
+        value = op.operands[0]
 
 
 def _quantized(value: Value) -> QuantizedType | None:

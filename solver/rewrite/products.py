@@ -8,6 +8,7 @@ from quantsat.ir.attributes import as_int, int_attribute
 from quantsat.ir.core import Operation, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
+from quantsat.ir.types import F32
 from quantsat.solver.rewrite import storage
 from quantsat.solver.rewrite.tensor import QuantizedTensor
 
@@ -62,10 +63,13 @@ class Products:
             "accuracy_level": 4,
         }
         nodes = self._nodes.before(op)
-        return nodes.add(
+        input, is_wide = op.operands[0], weights.type.expressed == F32
+        product = nodes.add(
             "com.microsoft.MatMulNBits",
-            op.operands[0],
+            input if is_wide else nodes.cast(input, np.float32),
             storage.block_bytes(integers, bits, block_size),
-            storage.short_floats(nodes, scales),
+            # With its optimizer off, ONNX Runtime silently ignores scales that are computed.
+            nodes.own_constant(np.ascontiguousarray(scales).ravel()),
             **{name: int_attribute(size) for name, size in sizes.items()},
         )
+        return storage.as_expressed(nodes, product, weights.type)

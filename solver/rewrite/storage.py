@@ -1,46 +1,18 @@
 """How quantized constants are written in ONNX.
 
 ONNX Runtime computes constant expressions as it loads a model, so whatever unpacks or scales a
-weight costs no time at inference. `DequantizeLinear` is the exception: it runs every time.
+weight costs memory, but no time at inference. `DequantizeLinear` runs every time.
 """
 
 import ml_dtypes
 import numpy as np
 
-from quantsat.ir.attributes import string_attribute
 from quantsat.ir.core import Value
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.tensors import Array, numpy_dtype
 from quantsat.ir.types import QuantizedType
 
-_PLANE_WIDTHS = (4, 2, 1)
 _FEWEST_SHORT_SCALES = 24
-_LEFT, _RIGHT = string_attribute("LEFT"), string_attribute("RIGHT")
-
-
-def planes(bits: int) -> list[int]:
-    """The widths that a packed integer is cut into, each of which fills a byte evenly."""
-    return [width for width in _PLANE_WIDTHS if bits & width] if bits < 8 else []
-
-
-def packed(nodes: NodeBuilder, integers: Array, bits: int) -> Value:
-    """Integers stored in `bits` each, as the int8 tensor that they unpack to."""
-    offset, total, position = 1 << (bits - 1), None, 0
-    unsigned = (integers + np.int8(offset)).view(np.uint8)
-    for width in planes(bits):
-        shifts = np.arange(0, 8, width, dtype=np.uint8)[:, None]
-        fields = ((unsigned >> position) & ((1 << width) - 1)).reshape(len(shifts), -1)
-        stored = np.bitwise_or.reduce(fields << shifts[::-1], axis=0)
-        # Shifting a field to the top of its byte and back down clears the others.
-        plane = nodes.add("BitShift", stored, shifts, direction=_LEFT)
-        plane = nodes.add("BitShift", plane, np.array(8 - width, np.uint8), direction=_RIGHT)
-        if position:
-            plane = nodes.add("BitShift", plane, np.array(position, np.uint8), direction=_LEFT)
-        plane = nodes.add("Reshape", plane, np.array(integers.shape))
-        total = nodes.add("Add", total, plane) if total else plane
-        position += width
-    assert total is not None
-    return nodes.add("Sub", nodes.cast(total, np.int8), np.array(offset, np.int8))
 
 
 def short_floats(nodes: NodeBuilder, numbers: Array) -> Value:

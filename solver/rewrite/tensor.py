@@ -13,6 +13,7 @@ from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.tensors import Array, numpy_dtype
 from quantsat.ir.types import QuantizedType
 from quantsat.solver.rewrite import storage
+from quantsat.solver.rewrite.packing import Packer, Plane
 
 
 @dataclass
@@ -24,8 +25,14 @@ class QuantizedTensor:
     """Its integers: computed by a node, or constant."""
     definition: Operation
     builder: NodeBuilder
-    folds: bool
-    """Whether the runtime computes constant expressions as it loads the model."""
+    packer: Packer | None
+    """None unless the runtime computes constant expressions as it loads the model."""
+    is_table: bool = False
+    """Whether rows of it are looked up."""
+
+    @property
+    def folds(self) -> bool:
+        return self.packer is not None
 
     @property
     def nodes(self) -> NodeBuilder:
@@ -35,10 +42,30 @@ class QuantizedTensor:
     def integers(self) -> Value:
         if isinstance(self.source, Value):
             return self.source
-        bits = self.type.storage.width
-        if self.folds and storage.planes(bits):
-            return storage.packed(self.nodes, self.source, bits)
+        if self.packer and self._planes:
+            return self.packer.unpack(self.nodes, self._planes, np.array(self.source.shape))
+        if self.packer and (bits := self.type.storage.width) < 8:
+            return self.packer.packed(self.nodes, self.source, bits)
         return self.nodes.own_constant(self.source.astype(self._dtype, copy=False))
+
+    def rows(self, indices: Value, position: Operation) -> Value:
+        """Some rows' integers. Only those are unpacked, so the table stays small in memory."""
+        if not (self.packer and self._planes):
+            integers = self.integers
+            return self.builder.before(position).add("Gather", integers, indices)
+        assert isinstance(self.source, np.ndarray)
+        nodes, row_shape = self.builder.before(position), np.array(self.source.shape[1:])
+        found = {plane: nodes.add("Gather", each, indices) for plane, each in self._planes.items()}
+        shape = nodes.add("Concat", nodes.add("Shape", indices), row_shape, axis=int_attribute(0))
+        return self.packer.unpack(nodes, found, shape)
+
+    @cached_property
+    def _planes(self) -> dict[Plane, Value]:
+        """Of a packed table."""
+        bits = self.type.storage.width
+        if self.packer and self.is_table and bits < 8 and isinstance(self.source, np.ndarray):
+            return self.packer.store(self.nodes, self.source, bits)
+        return {}
 
     @cached_property
     def scales(self) -> Value:

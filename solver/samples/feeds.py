@@ -37,16 +37,24 @@ class Samples:
         weakref.finalize(self, self._file.close)
         digests: dict[bytes, None] = {}
         shared: dict[tuple[_Layout, ...], tuple[_Layout, ...]] = {}
-        for feed in _fill_batches(_distinct(samples, digests), inputs):
+        self._counts: list[int] = []
+        self._nonzero: set[str] = set()
+        for feed, count in _fill_batches(_distinct(samples, digests), inputs):
             layouts = _layouts(feed)
+            self._counts.append(count)
+            self._nonzero.update(name for name in feed.keys() - self._nonzero if _tells(feed[name]))
             self._index.append((self._file.tell(), shared.setdefault(layouts, layouts)))
             self._file.writelines(map(_bytes_of, feed.values()))
         self.digest = hashlib.sha256(b"".join(digests)).hexdigest()
 
+    def count(self, indices: Iterable[int] | None = None) -> int:
+        """How many samples these feeds hold, or all. One that fills a fixed batch has several."""
+        return sum(self._counts if indices is None else map(self._counts.__getitem__, indices))
+
     @property
-    def per_feed(self) -> int:
-        """How many samples a feed holds: more than one if the model's batch size is fixed."""
-        return max((input.batch_size or 1 for input in self._inputs), default=1)
+    def silent_inputs(self) -> list[str]:
+        """The float inputs that are zero in every sample, as a state is before its first step."""
+        return [input.name for input in self._inputs if input.name not in self._nonzero]
 
     def largest(self) -> Feed:
         """The first of the feeds with the most elements."""
@@ -90,6 +98,10 @@ def _distinct(samples: Iterable[Feed], digests: dict[bytes, None]) -> Iterator[F
             yield sample
 
 
+def _tells(array: Array) -> bool:
+    return array.dtype.kind != "f" or not array.size or bool(array.any())
+
+
 def _digest_of(feed: Feed) -> bytes:
     digest = hashlib.sha256()
     for name, array in feed.items():
@@ -98,8 +110,13 @@ def _digest_of(feed: Feed) -> bytes:
     return digest.digest()
 
 
-def _fill_batches(samples: Iterable[Feed], inputs: Sequence[ModelInput]) -> Iterator[Feed]:
-    """Join samples to the model's fixed batch size. A short batch repeats its own samples."""
+def _fill_batches(
+    samples: Iterable[Feed], inputs: Sequence[ModelInput]
+) -> Iterator[tuple[Feed, int]]:
+    """Join samples to the model's fixed batch size, and count those in each batch.
+
+    A short batch repeats its own samples.
+    """
     for _, alike in itertools.groupby(samples, _layouts):
         run = iter(alike)
         for first in run:
@@ -109,16 +126,16 @@ def _fill_batches(samples: Iterable[Feed], inputs: Sequence[ModelInput]) -> Iter
                 if input.batch_size and len(first[input.name]) < input.batch_size
             }
             if not short:
-                yield first
+                yield first, 1
                 continue
             size = max(short.values())
             if min(short.values()) != size:
                 listed = ", ".join(f"'{name}' takes {rows}" for name, rows in short.items())
                 raise InputError(f"samples lack the leading dimension, which differs: {listed}")
             group = [first, *itertools.islice(run, size - 1)]
-            group = list(itertools.islice(itertools.cycle(group), size))
+            filled = list(itertools.islice(itertools.cycle(group), size))
             free = [i.name for i in inputs if i.has_free_batch and len(first[i.name]) == 1]
-            yield first | _join(group, [*short, *free])
+            yield first | _join(filled, [*short, *free]), len(group)
 
 
 def _join(feeds: Sequence[Feed], names: Iterable[str]) -> Feed:

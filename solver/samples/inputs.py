@@ -1,6 +1,7 @@
 """Fitting a user's array to a model's input, or saying why it does not fit."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import ml_dtypes
@@ -18,6 +19,8 @@ class ModelInput:
     name: str
     shape: tuple[int | None, ...] | None
     dtype: np.dtype[Any]
+    default: Array | None = field(default=None, compare=False)
+    """What the model takes if it is given nothing."""
 
     @property
     def batch_size(self) -> int | None:
@@ -58,7 +61,8 @@ class ModelInput:
         with np.errstate(all="ignore"):
             cast = array.astype(self.dtype, order="C", copy=False)
             is_integer = _kind(self.dtype) == "integer"
-            good = cast == array if is_integer else np.isfinite(cast)
+            # Minus infinity is how a mask that is added to scores hides one.
+            good = cast == array if is_integer else np.isfinite(cast) | (array == -np.inf)
         if not good.all():
             index = tuple(int(i) for i in np.unravel_index(good.argmin(), good.shape))
             value = array[index]
@@ -70,14 +74,14 @@ class ModelInput:
         return cast
 
 
-def model_inputs(module: Module) -> list[ModelInput]:
+def model_inputs(module: Module, defaults: Mapping[str, Array]) -> list[ModelInput]:
     inputs = []
     for name, value in zip(input_names(module), main_block(module).arguments, strict=True):
         if not isinstance(value.type, TensorType):
             raise InputError(f"input '{name}' is not a tensor, so samples cannot feed it")
         element = value.type.element
         dtype = np.dtype(np.str_) if isinstance(element, OpaqueType) else numpy_dtype(element)
-        inputs.append(ModelInput(name, value.type.shape, dtype))
+        inputs.append(ModelInput(name, value.type.shape, dtype, defaults.get(name)))
     if not inputs:
         raise InputError("the model has no inputs, so it takes no samples")
     return inputs

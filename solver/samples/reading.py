@@ -2,19 +2,22 @@
 
 import difflib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError, LimitError
+from quantsat.ir.tensors import Array
 from quantsat.solver.samples.feeds import Feed, Samples
 from quantsat.solver.samples.files import MAX_SAMPLES, SampleFile, sample_files
 from quantsat.solver.samples.inputs import ModelInput, model_inputs
 
 
-def open_samples(path: Path, module: Module) -> Samples:
+def open_samples(
+    path: Path, module: Module, defaults: Mapping[str, Array] | None = None
+) -> Samples:
     """Read and check all samples in a file, a folder or a zip of a folder."""
-    inputs = model_inputs(module)
+    inputs = model_inputs(module, defaults or {})
     each = (sample for file in sample_files(path) for sample in _samples_in(file, inputs))
     samples = Samples(itertools.islice(each, MAX_SAMPLES), inputs)
     if next(each, None):
@@ -33,7 +36,7 @@ def _too_many(place: str) -> LimitError:
 
 def _samples_in(file: SampleFile, inputs: Sequence[ModelInput]) -> Iterator[Feed]:
     _check_names(file, inputs)
-    stored = {input: file.arrays[input.name]() for input in inputs}
+    stored = {input: file.arrays[input.name]() for input in inputs if input.name in file.arrays}
     stacks = {
         input: array
         for input, array in stored.items()
@@ -47,11 +50,9 @@ def _samples_in(file: SampleFile, inputs: Sequence[ModelInput]) -> Iterator[Feed
     if count > MAX_SAMPLES:
         raise _too_many(file.name)
     rows = {input: array.rows() for input, array in stacks.items()}
-    common = {
-        input: input.fit(array.whole(), file.name, is_row=False)
-        for input, array in stored.items()
-        if input not in stacks
-    }
+    whole = {input: input.default for input in inputs if input.default is not None}
+    whole |= {input: array.whole() for input, array in stored.items() if input not in stacks}
+    common = {input: input.fit(array, file.name, is_row=False) for input, array in whole.items()}
     for index in range(count):
         place = f"{file.name}, sample {index}"
         sample = common | {
@@ -64,7 +65,7 @@ def _check_names(file: SampleFile, inputs: Sequence[ModelInput]) -> None:
     """Arrays that no input takes, such as labels, do no harm. A missing one does."""
     names = [input.name for input in inputs]
     spare = {name.casefold(): name for name in file.arrays if name not in names}
-    for name in names:
+    for name in (input.name for input in inputs if input.default is None):
         if name not in file.arrays:
             near = difflib.get_close_matches(name.casefold(), spare, n=1)
             found = ", ".join(map(repr, itertools.islice(file.arrays, 10))) or "no arrays"

@@ -4,6 +4,7 @@ A sample that all but repeats a calibration sample, as the next frame of a video
 for a model that fits only those. So the held-out samples have no near twin on either side.
 """
 
+import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -19,6 +20,7 @@ _SKETCH_SIZE = 256
 _FEWEST_VARYING = 32
 # Twins' squared distance is at most this share of either one's from the typical sample.
 _TWIN_DISTANCE = 1 / 16
+_MASKED = -1e4
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,15 @@ def _sketch(feed: Feed) -> Array:
     sums = []
     for array in feed.values():
         padding = np.zeros(-array.size % _SKETCH_SIZE)
-        rows = np.concatenate([array.ravel().astype(np.float64), padding]).reshape(-1, _SKETCH_SIZE)
+        rows = np.concatenate([_as_numbers(array), padding]).reshape(-1, _SKETCH_SIZE)
         sums.append((rows * _signs(len(rows))).sum(0))
     return np.array(sums)
+
+
+def _as_numbers(array: Array) -> Array:
+    if array.dtype.kind == "U":
+        return np.array([zlib.crc32(ascii(text).encode()) for text in array.flat], np.float64)
+    return np.nan_to_num(array.ravel().astype(np.float64), neginf=_MASKED)
 
 
 @lru_cache(maxsize=8)

@@ -15,9 +15,9 @@ _CROWDING = 2.0
 _LEEWAY = 1.0001
 
 
-def tradeoff(planner: Planner, original_bytes: int) -> TradeoffReport:
-    """Predicted figures under the pins and ties, with no budget but the one that varies."""
-    faithful = Goal("fidelity", {}, original_bytes)
+def tradeoff(planner: Planner, goal: Goal) -> TradeoffReport:
+    """Predicted figures under the pins, the ties and the goal's limit on loaded memory."""
+    faithful = replace(goal, objective="fidelity", limits={"loaded": goal.limits["loaded"]})
     best = planner.solve(faithful).costs
 
     def along(budget: Budget) -> list[TradeoffPoint]:
@@ -28,9 +28,10 @@ def tradeoff(planner: Planner, original_bytes: int) -> TradeoffReport:
             if least
             else []
         )
-        plans = (planner.solve(replace(faithful, limits={budget: float(each)})) for each in limits)
+        goals = (faithful.within({**faithful.limits, budget: float(each)}) for each in limits)
+        plans = map(planner.solve, goals)
         distinct = dict.fromkeys([*(plan.costs for plan in plans), best])
-        return [_point(costs, original_bytes) for costs in distinct]
+        return [_point(costs, goal.original_bytes) for costs in distinct]
 
     target = planner.pricer.graph.target.name
     return TradeoffReport(target=target, by_size=along("bytes"), by_speed=along("latency"))

@@ -9,21 +9,26 @@ from quantsat.solver.errors import ConflictError
 from quantsat.solver.options import Demands, Objective, parse_bytes, size_in_bytes
 from quantsat.solver.price.costs import Costs
 
-Budget = Literal["bytes", "latency", "noise", "memory"]
+Budget = Literal["bytes", "latency", "noise", "memory", "loaded"]
+Aim = Objective | Literal["memory", "loaded"]
 
 DEFAULT_SQNR_DB = 20.0
+FLOOR_SQNR_DB = 10.0
+"""Under a size or speed budget alone. Below it, a classifier has lost most of its accuracy."""
 MAX_SQNR_DB = 200.0
 OPTION_NAMES: dict[Budget, str] = {
     "bytes": "max_size",
     "latency": "min_speedup",
     "noise": "min_sqnr",
     "memory": "max_activation_memory",
+    "loaded": "max_memory",
 }
-BEST_FOR: dict[Budget, Objective | Literal["memory"]] = {
+BEST_FOR: dict[Budget, Aim] = {
     "bytes": "size",
     "latency": "latency",
     "noise": "fidelity",
     "memory": "memory",
+    "loaded": "loaded",
 }
 # So that a size or latency objective does not waste the other one for nothing.
 _TIE_BREAK = 1e-3
@@ -39,21 +44,28 @@ def decibels(noise: float) -> float:
 
 @dataclass(frozen=True)
 class Goal:
-    objective: Objective | Literal["memory"]
+    objective: Aim
     limits: Mapping[Budget, float]
     original_bytes: int
+    original_loaded: float = 1
+    """The memory that the float model is predicted to take as it loads."""
 
     def score(self, costs: Costs) -> float:
         size = costs.bytes / max(self.original_bytes, 1)
+        memory = costs.loaded / self.original_loaded
+        # A small model's memory is mostly the runtime's own, which would make unpacking look free.
+        bulk = size + memory + costs.unpacked / max(self.original_bytes, 1)
         match self.objective:
             case "fidelity":
                 return costs.noise
             case "size":
-                return size + _TIE_BREAK * costs.latency
+                return size + _TIE_BREAK * (costs.latency + memory)
             case "latency":
-                return costs.latency + _TIE_BREAK * size
+                return costs.latency + _TIE_BREAK * bulk
+            case "loaded":
+                return memory + _TIE_BREAK * costs.latency
             case "balanced" | "memory":
-                return size + costs.latency
+                return bulk + costs.latency
 
     def missed_by(self, costs: Costs) -> list[Budget]:
         return [name for name, limit in self.limits.items() if getattr(costs, name) > limit]
@@ -84,7 +96,11 @@ def stated_goal(demands: Demands, original_bytes: int) -> Goal:
 
 
 def conflict_error(
-    demands: Demands, goal: Goal, conflict: Sequence[str], nearest: Mapping[str, float]
+    demands: Demands,
+    goal: Goal,
+    conflict: Sequence[str],
+    nearest: Mapping[str, float],
+    sqnr_remark: str = "",
 ) -> ConflictError:
     """Restate a conflict, whose budgets are named `budgets.<cost>`, by the user's options."""
     options = {f"budgets.{budget}": option for budget, option in OPTION_NAMES.items()}
@@ -113,6 +129,8 @@ def conflict_error(
         message += (
             f". With the other demands kept, the nearest that works is {' or '.join(remedies)}"
         )
+    if "min_sqnr" in names and sqnr_remark:
+        message += f". {sqnr_remark}"
     return ConflictError(message, names, values)
 
 
@@ -120,12 +138,14 @@ def _phrase(demands: Demands, budget: Budget, limit: float) -> str:
     option = OPTION_NAMES[budget]
     if (given := getattr(demands, option)) is not None:
         return f"{option} {given:g}" if isinstance(given, float) else f"{option} {given}"
+    if budget == "loaded":
+        return f"{option} (by default 1.1 times the float model's and 16 MiB)"
     return f"{option} {decibels(limit) if budget == 'noise' else 1 / limit:.3g} (the default)"
 
 
 def _is_in_bytes(demands: Demands, option: str) -> bool:
-    if option == "max_size" and demands.max_size is not None:
-        return size_in_bytes(demands.max_size, 0) > 0
+    if option in ("max_size", "max_memory") and (given := getattr(demands, option)) is not None:
+        return size_in_bytes(given, 0) > 0
     return option == "max_activation_memory"
 
 
@@ -133,6 +153,7 @@ def _nearest_value(demands: Demands, goal: Goal, budget: Budget, total: float) -
     """The total in the unit that the user wrote, rounded to the side on which it still works."""
     if _is_in_bytes(demands, OPTION_NAMES[budget]):
         return math.ceil(total)
-    if budget == "bytes":
-        return math.ceil(total / max(goal.original_bytes, 1) * 1e4) / 1e4
+    if budget in ("bytes", "loaded"):
+        original = max(goal.original_bytes, 1) if budget == "bytes" else goal.original_loaded
+        return math.ceil(total / original * 1e4) / 1e4
     return math.floor((decibels(total) if budget == "noise" else 1 / total) * 100 - 1e-6) / 100

@@ -41,6 +41,12 @@ class Patterns:
         }
         self.notes: list[str] = []
 
+    def is_pinned(self, value: Value, choice: str) -> bool:
+        """Whether a pin demands this of the constant, or of an op that reads it."""
+        ops = {value.owner, *value.users}
+        pins = (matched for pin, matched in self._pins.items() if split_pin(pin)[1] == choice)
+        return any(not ops.isdisjoint(matched) for matched in pins)
+
     def pins(self, graph: ConstraintGraph) -> Pins:
         sites = _sites_by_op(graph)
         return {f"pin.{pin}": self._pinned(graph, pin, sites) for pin in self._pins}
@@ -75,18 +81,26 @@ class Patterns:
             offered |= {kernel.name for site in own + constants for kernel in site.kernels}
             if own and not able and op.name not in CONSTANTS:
                 unable.append(own[0])
-        why = next((f" ({site.op.place}: {site.refusal})" for site in unable if site.refusal), "")
+        reasons = ((site.op.place, self._why_not(graph, site, wanted)) for site in unable)
+        why = next((f" ({place}: {reason})" for place, reason in reasons if reason), "")
         if not pinned and (unable or wanted != FLOAT):
             choices = ", ".join(sorted(offered or [FLOAT]))
             raise InputError(
                 f"no op that it matches can be {wanted}{why}; try {choices}", f"pin {pin}"
             )
         if unable:
+            why = why or f" ({unable[0].op.place}: the target has no such kernel for its kind)"
             self.notes.append(
                 f"The pin {pin} leaves out {len(unable)} of the ops that it matches, "
-                f"such as {unable[0].op.place}, which cannot be {wanted}."
+                f"which cannot be {wanted}{why}."
             )
         return pinned
+
+    def _why_not(self, graph: ConstraintGraph, site: Site, wanted: str) -> str | None:
+        if wanted in site.refusals or wanted not in graph.target.formats:
+            return site.refusals.get(wanted)
+        weights = [each for each in self._weights_of(graph, site.op) if len(each.kernels) > 1]
+        return "its weights cannot be stored so" if weights else "it has no weights to quantize"
 
     def _weights_of(self, graph: ConstraintGraph, op: Operation) -> list[Site]:
         """A weight format is for the op's largest constant, not for its bias as well."""

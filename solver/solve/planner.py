@@ -29,7 +29,7 @@ class Planner:
         self, module: Module, pricer: Pricer, patterns: Patterns, work_limit: float
     ) -> None:
         self.pricer, self._work_limit = pricer, work_limit
-        self._pins, self._ties = patterns.pins(pricer.graph), patterns.ties(pricer.graph)
+        self.pins, self._ties = patterns.pins(pricer.graph), patterns.ties(pricer.graph)
         self._lifetimes = Lifetimes(module, pricer)
         self._tables: dict[tuple[bool, bool], ChoiceTable] = {}
 
@@ -46,10 +46,14 @@ class Planner:
                 return self._plan(goal, unforced=True, explain=False)
         return self._plan(goal, unforced=False, explain=explain)
 
+    def forget_kernels(self) -> None:
+        """Call this once the graph's sites have lost some."""
+        self._tables.clear()
+
     def _plan(self, goal: Goal, *, unforced: bool, explain: bool) -> Plan:
         table = self._table(unforced, counts_memory="memory" in goal.limits)
         problem = problem_for(
-            table, goal, self._pins, self._ties, self._work_limit, unforced=unforced
+            table, goal, self.pins, self._ties, self._work_limit, unforced=unforced
         )
         answer = solve(problem, explain=explain)
         picks = table.picks(answer.picks)

@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from quantsat.ir.errors import InputError, LimitError
-from quantsat.solver.targets.schema import FLOAT, Kernel, Rule, Target
+from quantsat.solver.targets.schema import FLOAT, Kernel, LatencyTable, Rule, Target
 
 MAX_FILE_BYTES = 1 << 20
 MAX_NODES = 200_000
@@ -127,10 +127,12 @@ def _line_of(node: yaml.Node, place: _Place) -> int:
     return int(line) + 1
 
 
+def merged_latency(base: LatencyTable, own: LatencyTable) -> LatencyTable:
+    return {op: base.get(op, {}) | own.get(op, {}) for op in base | own}
+
+
 def _extended(base: Target, own: Target) -> Target:
-    latency = {
-        op: base.latency.get(op, {}) | own.latency.get(op, {}) for op in base.latency | own.latency
-    }
+    latency = merged_latency(base.latency, own.latency)
     fields = {name: getattr(base, name) for name in Target.model_fields}
     fields |= {name: getattr(own, name) for name in own.model_fields_set}
     merged = {"formats": base.formats | own.formats, "rules": base.rules + own.rules}

@@ -11,6 +11,7 @@ rules:
   - ops: [onnx.Conv]
     kernels:
       - {name: static8, operands: [s8, w8, bias], results: [s8]}
+      - {name: dequantized, operands: [float, w8, float]}
 
   - ops: [onnx.MatMul, onnx.Gemm]
     requires: {alpha: 1, beta: 1, transA: 0}
@@ -62,4 +63,4 @@ rules:
 
 latency:
   convert:
-    s8: {call: 250, outputs: 0.11, image: 0.4}
+    s8: {call: 250, outputs: 0.11, image: 0.4, pooled: 6.5}

@@ -8,6 +8,7 @@ rules:
   - ops: [onnx.Conv]
     kernels:
       - {name: static8, operands: [u8, w8, bias], results: [u8]}
+      - {name: dequantized, operands: [float, w8, float]}
 
   - ops: [onnx.MatMul, onnx.Gemm]
     requires: {alpha: 1, beta: 1, transA: 0}

@@ -26,6 +26,7 @@ rules:
   - ops: [onnx.Conv]
     kernels:
       - {name: static8, operands: [u8, w7, bias], results: [u8]}
+      - {name: dequantized, operands: [float, w8, float]}
 
   - ops: [onnx.MatMul, onnx.Gemm]
     requires: {alpha: 1, beta: 1, transA: 0}
@@ -82,9 +83,11 @@ rules:
 
 # Nanoseconds on one core of an AMD EPYC with AVX-512 VNNI. `quantsat profile` refits them.
 latency:
+  run: {float: {call: 3500}}
   onnx.Conv:
     float: {call: 1000, macs: 0.008, depthwise_macs: 0.02, taps: 0.04, inputs: 0.06, outputs: 0.037, weights: 0.04}
     static8: {call: 400, macs: 0.0018, depthwise_macs: 0.013, taps: 0.65, patches: 0.004, outputs: 0.08, weights: 0.018}
+    dequantized: {call: 3000, macs: 0.0105, depthwise_macs: 0.3, patches: 0.2, outputs: 0.2, weights: 0.35}
   onnx.MatMul: &dense
     float: {call: 300, macs: 0.0088, weights: 0.1}
     static8: {call: 1000, macs: 0.0024, outputs: 0.1, weights: 0.022}
@@ -123,8 +126,9 @@ latency:
     static8: {call: 550, outputs: 0.09}
     table: {call: 150, outputs: 0.11}
   convert:
-    u8: {call: 250, outputs: 0.11, image: 0.4}
+    u8: {call: 250, outputs: 0.11, image: 0.4, pooled: 6.5}
     u8-dynamic: {call: 500, outputs: 0.1}
     u8-smoothed: {call: 900, outputs: 0.18}
     s8-dynamic-blocks: {}
+    packed: {call: 2000, outputs: 2}
     float: {call: 250, outputs: 0.04, image: 0.08}

@@ -16,7 +16,16 @@ FLOAT = "float"
 
 Rewrite = Literal["direct", "direct-storage", "expressed-only"]
 Feature = Literal[
-    "call", "macs", "depthwise_macs", "taps", "patches", "inputs", "outputs", "weights", "image"
+    "call",
+    "macs",
+    "depthwise_macs",
+    "taps",
+    "patches",
+    "inputs",
+    "outputs",
+    "weights",
+    "image",
+    "pooled",
 ]
 LatencyTable = dict[str, dict[str, dict[Feature, Annotated[float, Field(ge=0)]]]]
 """Nanoseconds for each unit of a feature, by op name (or `*`) and kernel."""

@@ -14,12 +14,13 @@ Limits = Mapping[Budget, float]
 
 _MOST_ROUNDS = 7
 _MOST_REFINEMENTS = 2
+_BINDING = 0.8
 # A model that gives NaN has noise without measure, which says little of how far off it is.
 _DEEPEST_CORRECTION = 0.01
 # A model that is further within a budget than this share is worth another solve.
-_ROOM: Limits = {"bytes": 0.004, "latency": 0.04, "noise": 0.3, "memory": 1}
+_ROOM: Limits = {"bytes": 0.004, "latency": 0.04, "noise": 0.3, "memory": 1, "loaded": 1}
 # A corrected limit aims this share below the budget.
-_CAUTION: Limits = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0}
+_CAUTION: Limits = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0, "loaded": 1e-9}
 # Errors add a little worse than linearly, and the bound on the noise has its margin on top.
 _FIRST_GUESS: Limits = {"noise": 0.65}
 
@@ -29,11 +30,18 @@ class _Outcome:
     best: Candidate | None
     limits: Limits
     """The last limits on predicted costs."""
+    last: Candidate | None
 
 
 class Search:
-    def __init__(self, planner: Planner, verify: Callable[[Plan], Candidate]) -> None:
-        self._planner, self._verify = planner, verify
+    def __init__(
+        self,
+        planner: Planner,
+        verify: Callable[[Plan], Candidate],
+        blame: Callable[[Candidate], bool],
+    ) -> None:
+        """`blame` rules out a kernel that a candidate shows to be bad, and says whether it did."""
+        self._planner, self._verify, self._blame = planner, verify, blame
 
     def run(self, goal: Goal) -> Candidate:
         """The best verified candidate, or a `ConflictError` whose nearest values were measured.
@@ -44,7 +52,7 @@ class Search:
         outcome = self._pursue(goal, solve)
         if outcome.best:
             return outcome.best
-        conflict = self._conflict(goal.within(outcome.limits))
+        conflict = self._conflict(goal, outcome)
         nearest: dict[str, float] = {}
         for budget in goal.limits:
             if f"budgets.{budget}" not in conflict:
@@ -71,7 +79,7 @@ class Search:
         tried: list[Candidate] = []
         for _ in range(_MOST_ROUNDS):
             try:
-                candidate = self._verify(solve(limits))
+                candidate = self._verified(goal, partial(solve, limits))
             except ConflictError:
                 break
             missed = goal.missed_by(candidate.costs)
@@ -83,9 +91,20 @@ class Search:
                 break
             refinements += best is not None
             limits = _corrected(goal, tried)
-        return _Outcome(best, limits)
+        return _Outcome(best, limits, tried[-1] if tried else None)
+
+    def _verified(self, goal: Goal, solve: Callable[[], Plan]) -> Candidate:
+        """A candidate that owes no noise that matters to a layer that was priced wrongly."""
+        while True:
+            candidate = self._verify(solve())
+            matters = goal.objective == "fidelity" or "noise" in goal.missed_by(candidate.costs)
+            if not (matters and self._blame(candidate)):
+                return candidate
 
     def _solve(self, goal: Goal, limits: Limits) -> Plan:
+        if goal.objective == "fidelity":
+            # The least noise needs no limit, and a noisy model's prediction is too high for one.
+            limits = {budget: limit for budget, limit in limits.items() if budget != "noise"}
         return self._planner.solve(goal.within(limits), explain=False)
 
     def _extreme(self, goal: Goal, budget: Budget, limits: Limits) -> Plan:
@@ -93,13 +112,18 @@ class Search:
         least = getattr(self._solve(goal.toward(budget), limits).costs, budget)
         return self._solve(goal, {**limits, budget: least * (1 + _CAUTION[budget] / 2)})
 
-    def _conflict(self, predicted: Goal) -> list[str]:
-        """The solver's conflict, or all budgets if only the real models missed them."""
+    def _conflict(self, goal: Goal, outcome: _Outcome) -> list[str]:
+        """The solver's conflict, or if only the real models failed, the budgets that bound them."""
         try:
-            self._planner.solve(predicted)
+            self._planner.solve(goal.within(outcome.limits))
         except ConflictError as error:
             return error.conflict
-        return [f"budgets.{budget}" for budget in predicted.limits]
+        reached = outcome.last.costs if outcome.last else None
+        return [
+            f"budgets.{budget}"
+            for budget, limit in goal.limits.items()
+            if reached is None or getattr(reached, budget) > limit * _BINDING
+        ]
 
 
 def _best_of(goal: Goal, candidate: Candidate, other: Candidate | None) -> Candidate:
@@ -112,6 +136,7 @@ def _has_room(goal: Goal, limits: Limits, candidate: Candidate) -> bool:
         getattr(candidate.costs, budget) < limit * (1 - _ROOM[budget])
         and getattr(candidate.plan.costs, budget) > limits[budget] * (1 - _ROOM[budget])
         for budget, limit in goal.limits.items()
+        if (budget, goal.objective) != ("noise", "fidelity")
     )
 
 

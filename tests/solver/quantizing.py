@@ -1,6 +1,7 @@
 """Quantizing a `Builder`'s model, and scoring the result on fresh inputs."""
 
 import numpy as np
+import onnx
 
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.quantize import quantize_model
@@ -44,3 +45,11 @@ def worst_sqnr(b, path, free=4):
         if noise:
             worst = min(worst, 10 * np.log10(signal / noise))
     return worst
+
+
+def declared(path):
+    """What callers see of a model. Weights that an exporter listed as inputs are none of it."""
+    model = onnx.load(path, load_external_data=False)
+    stored = {tensor.name for tensor in model.graph.initializer}
+    inputs = [each for each in model.graph.input if each.name not in stored]
+    return inputs, [*model.graph.output], [*model.metadata_props], model.graph.doc_string

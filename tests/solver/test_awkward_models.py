@@ -7,7 +7,7 @@ from quantsat.solver.check import check_model
 from quantsat.solver.targets import load_target
 from tests.onnx_models import Builder, op_types, session
 from tests.solver.awkward_models import CASES, linear, vectors
-from tests.solver.quantizing import quantized, worst_sqnr
+from tests.solver.quantizing import declared, quantized, worst_sqnr
 
 
 def size(path):
@@ -26,8 +26,10 @@ def test_an_awkward_model_is_halved_and_stays_faithful(tmp_path, name):
     path = b.save(tmp_path)
     output = quantized(b, path)
     assert worst_sqnr(b, output) >= 20
-    assert size(output) < size(path) / 2
+    # Eight bits are just over half of a bfloat16, once there are scales.
+    assert size(output) < size(path) * (0.55 if name == "brain_float_weights" else 0.5)
     assert not check_model(output, load_target("onnxruntime")).violations
+    assert declared(output) == declared(path)
 
 
 @pytest.mark.parametrize("name", ["loop", "local_functions", "weights_behind_constant_nodes"])

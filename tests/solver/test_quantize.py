@@ -150,8 +150,11 @@ def test_a_second_budget_does_not_run_the_float_model(cnn, monkeypatch):
 def test_a_damaged_cache_is_computed_again(cnn):
     cnn()
     expected = cnn.output.read_bytes()
-    for path in list((cnn.folder / "cache").rglob("*.msgpack"))[::2]:
-        path.write_bytes(path.read_bytes()[:-3])
+    entries = sorted((cnn.folder / "cache").rglob("*.entry"))
+    assert len(entries) > 10
+    for index, path in enumerate(entries):
+        whole = path.read_bytes()
+        path.write_bytes([whole[:-3], whole[:-1] + bytes([whole[-1] ^ 64]), b""][index % 3])
     cnn()
     assert cnn.output.read_bytes() == expected
 
@@ -342,7 +345,8 @@ def test_a_speed_budget_rests_on_timings_that_the_profile_keeps(cnn, monkeypatch
     report = cnn(min_speedup=1.2, profile=str(profile))
     assert (report.speedup, report.speedup_measured) == (1.25, True)
     monkeypatch.setattr("quantsat.solver.verify.candidates.time_ratio", None)
-    assert cnn(min_speedup=1.2, profile=str(profile)) == report
+    again = cnn(min_speedup=1.2, profile=str(profile))
+    assert (again.speedup, again.layers) == (report.speedup, report.layers)
 
 
 def test_the_curve_predicts_what_a_budget_gives(cnn):

@@ -13,7 +13,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         "-o", "--output", type=Path, default=Path("profile.json"), help="Default: profile.json."
     )
     parser.add_argument("--target", default="onnxruntime", help="A built-in name, or a file.")
+    parser.add_argument("--threads", type=int, default=1, help="To time with. Default: 1.")
     args = parser.parse_args(arguments)
     with progress_bar() as progress:
-        api.profile(args.output, args.target, progress)
+        api.profile(args.output, args.target, progress, threads=args.threads)
     print(plain(f"Wrote {args.output}. Give it to `quantsat quantize --profile`."))

@@ -17,14 +17,24 @@ from quantsat.ir.formats.onnx.model import (
     output_names,
     output_values,
 )
-from quantsat.ir.formats.onnx.reading import external_files, model_files, read, release_pages
+from quantsat.ir.formats.onnx.reading import (
+    copy_model,
+    external_files,
+    model_files,
+    read,
+    read_interface,
+    release_pages,
+)
 from quantsat.ir.formats.onnx.types import data_type
+from quantsat.ir.formats.onnx.upgrade import can_upgrade, upgrade
 from quantsat.ir.formats.onnx.writing import serialize, to_proto, write
 
 __all__ = [
     "bind_inputs",
+    "can_upgrade",
     "clone",
     "constant",
+    "copy_model",
     "data_type",
     "external_files",
     "extract",
@@ -39,8 +49,10 @@ __all__ = [
     "output_names",
     "output_values",
     "read",
+    "read_interface",
     "release_pages",
     "serialize",
     "to_proto",
+    "upgrade",
     "write",
 ]

@@ -1,8 +1,10 @@
 """Reading a model file and the data files that it may name."""
 
 import mmap
+import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +16,14 @@ from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx.importer import import_model
 from quantsat.ir.formats.onnx.inference import infer_types
-from quantsat.ir.formats.onnx.tensors import is_external, location_of, tensors_in
+from quantsat.ir.formats.onnx.interface import Interface
+from quantsat.ir.formats.onnx.tensors import (
+    Storage,
+    external_bytes,
+    is_external,
+    location_of,
+    tensors_in,
+)
 from quantsat.ir.formats.onnx.upgrade import upgrade
 from quantsat.ir.formats.onnx.validation import check_text
 from quantsat.ir.formats.onnx.wire import NOT_A_FILE, cut_tensors
@@ -24,25 +33,53 @@ _MIN_MAPPED_BYTES = 16 << 20
 
 
 def read(
-    path: Path, *, external_data: Mapping[str, Path] | None = None, min_opset: int | None = None
+    path: Path,
+    *,
+    external_data: Mapping[str, Path] | None = None,
+    min_opset: int | None = None,
+    interface: Interface | None = None,
 ) -> Module:
     """Read a model, with its weights mapped from their files and not copied.
 
     Data files come from `external_data`, by the names in the model, or else from its folder.
+    The optional inputs of an `interface` stay inputs. Without one, they become constants.
     """
-    content = _content(path)
-
-    @cache
-    def storage(location: str) -> memoryview:
-        if location == NOT_A_FILE:
-            return content
-        return _content(_data_file(path, location, external_data))
-
-    module = import_model(_skeleton(path, content), storage)
+    skeleton, storage = _open(path, external_data)
+    if interface:
+        interface.require_inputs(skeleton.graph)
+    module = import_model(skeleton, storage)
     infer_types(module)
     if min_opset is not None:
         upgrade(module, min_opset)
     return module
+
+
+def read_interface(path: Path) -> Interface:
+    return Interface.of(*_open(path, None))
+
+
+def copy_model(path: Path, external_data: Mapping[str, Path] | None, copy: Path) -> int:
+    """Copy a model and its data files into a folder of their own. Returns the size of them all."""
+    files = external_files(path, external_data)
+    skeleton, storage = _open(path, external_data)
+    for tensor in filter(is_external, tensors_in(skeleton)):
+        external_bytes(tensor, storage)  # A fault is reported while the files have their names.
+    # The names that the model holds are only keys here: no user's text becomes a path.
+    distinct = dict.fromkeys(files.values())
+    copies = {file: copy.with_name(f"{index}.data") for index, file in enumerate(distinct)}
+    copies = {path: copy} | copies
+    for file, destination in copies.items():
+        with _reading(file):
+            shutil.copyfile(file, destination)
+    size = sum(destination.stat().st_size for destination in copies.values())
+    if files:
+        model = ModelProto.FromString(copy.read_bytes())
+        for tensor in filter(is_external, tensors_in(model)):
+            for entry in tensor.external_data:
+                if entry.key == "location" and entry.value in files:
+                    entry.value = copies[files[entry.value]].name
+        copy.write_bytes(model.SerializeToString(deterministic=True))
+    return size
 
 
 def external_files(path: Path, external_data: Mapping[str, Path] | None = None) -> dict[str, Path]:
@@ -72,12 +109,29 @@ def _owner(view: object) -> object:
     return view
 
 
+def _open(path: Path, external_data: Mapping[str, Path] | None) -> tuple[ModelProto, Storage]:
+    content = _content(path)
+
+    @cache
+    def storage(location: str) -> memoryview:
+        if location == NOT_A_FILE:
+            return content
+        return _content(_data_file(path, location, external_data))
+
+    return _skeleton(path, content), storage
+
+
 def _content(path: Path) -> memoryview:
+    with _reading(path), path.open("rb") as file:
+        if path.stat().st_size < _MIN_MAPPED_BYTES:
+            return memoryview(file.read())
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            if path.stat().st_size < _MIN_MAPPED_BYTES:
-                return memoryview(file.read())
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        yield
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read the file: {error.strerror}", str(path)) from None
 

@@ -43,7 +43,7 @@ def tensors_in(message: Any) -> Iterator[TensorProto]:
 def make_inline(message: ModelProto | AttributeProto | TensorProto, storage: Storage) -> None:
     """Copy into a message the bytes of the tensors that it only refers to."""
     for tensor in filter(is_external, tensors_in(message)):
-        tensor.raw_data = bytes(_external_bytes(tensor, storage))
+        tensor.raw_data = bytes(external_bytes(tensor, storage))
         tensor.ClearField("external_data")
         tensor.ClearField("data_location")
 
@@ -56,7 +56,7 @@ def to_array(tensor: TensorProto, storage: Storage) -> NDArray[Any]:
             raise ValueError("a dimension is negative")
         if is_external(tensor) and not _is_packed(tensor.data_type):
             dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
-            return np.frombuffer(_external_bytes(tensor, storage), dtype).reshape(tensor.dims)
+            return np.frombuffer(external_bytes(tensor, storage), dtype).reshape(tensor.dims)
         make_inline(tensor, storage)
         return numpy_helper.to_array(tensor)
     except (ValueError, TypeError, OverflowError) as error:
@@ -101,7 +101,7 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 
 
-def _external_bytes(tensor: TensorProto, storage: Storage) -> memoryview:
+def external_bytes(tensor: TensorProto, storage: Storage) -> memoryview:
     location, entries = location_of(tensor), _entries(tensor)
     data = storage(location)
     needed = (math.prod(tensor.dims) * _bits(tensor.data_type) + 7) // 8

@@ -26,6 +26,7 @@ from quantsat.ir.formats.onnx import model
 from quantsat.ir.formats.onnx.building import constant, known_value, operand
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
+from quantsat.ir.formats.onnx.retired import replace_retired_ops
 from quantsat.ir.formats.onnx.types import NONE, UNKNOWN
 from quantsat.ir.formats.onnx.validation import find_schema
 from quantsat.ir.tensors import numpy_dtype
@@ -34,6 +35,21 @@ from quantsat.ir.types import TensorType
 Rule = Callable[[Operation, Module], None]
 
 OLDEST_OPSET = 7  # ONNX Runtime runs nothing older.
+_OPSET_OF_RETIREMENTS = 10
+
+
+def can_upgrade(module: Module, version: int) -> bool:
+    """For a model whose local functions have been inlined, if they could be."""
+    current = model.opset(module)
+    refused = {
+        model.PREFIX + op_type
+        for step, rules in RULES.items()
+        for op_type, rule in rules.items()
+        if current < step <= version and rule is _refuse
+    }
+    has_functions = model.main_function(module).attribute(model.FUNCTIONS) is not None
+    is_stuck = has_functions or any(op.name in refused for op in module.walk())
+    return current >= version or not is_stuck
 
 
 def upgrade(module: Module, version: int) -> None:
@@ -58,6 +74,8 @@ def upgrade(module: Module, version: int) -> None:
                     need_ranks.append(op)
                 elif rule:
                     rule(op, module)
+            if step == _OPSET_OF_RETIREMENTS:
+                replace_retired_ops(module)
     opsets = model.opsets_attribute(model.opsets(module) | {"": version})
     model.main_function(module).set_attribute(model.OPSETS, opsets)
     infer_types(module)
@@ -182,7 +200,7 @@ def _grid_sample(op: Operation, _: Module) -> None:
 
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 
-# What changes on reaching each opset. Every other change only widens what an operator takes.
+# What changes on reaching each opset. Any other change to a standard op widens what it takes.
 RULES: dict[int, dict[str, Rule]] = {
     9: {
         "BatchNormalization": _batch_normalization,

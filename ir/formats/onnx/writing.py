@@ -9,6 +9,7 @@ from quantsat.ir.core import Module
 from quantsat.ir.drafts import drafted
 from quantsat.ir.errors import LimitError
 from quantsat.ir.formats.onnx.exporter import Skeleton
+from quantsat.ir.formats.onnx.interface import Interface
 from quantsat.ir.formats.onnx.tensors import is_external, location_of, tensors_in
 from quantsat.ir.formats.onnx.wire import Chunks, paste_tensors, refer
 
@@ -29,9 +30,11 @@ def to_proto(module: Module) -> ModelProto:
     return ModelProto.FromString(serialize(module))
 
 
-def write(module: Module, path: Path) -> None:
+def write(module: Module, path: Path, interface: Interface | None = None) -> None:
     """Write the model whole or not at all. Over 2 GB, its weights go to `<name>.data` beside it."""
     skeleton = Skeleton(module)
+    if interface:
+        interface.declare(skeleton.proto.graph)
     chunks = paste_tensors(skeleton.proto, skeleton.memory)
     if sum(map(len, chunks)) <= MAX_INLINE_BYTES:
         _write_together({path: chunks})

@@ -4,7 +4,7 @@ import pytest
 from quantsat.solver.calibrate.factors import factorize
 from quantsat.solver.calibrate.tallies import MomentTally
 from quantsat.solver.encode.rounding import round_compensated
-from quantsat.solver.encode.scales import choose_scales, rounded_up_to_bfloat16, rounding_error
+from quantsat.solver.encode.scales import as_stored, choose_scales, rounding_error
 from quantsat.solver.targets import Format
 
 
@@ -63,5 +63,5 @@ def test_few_bits_clip_and_dead_channels_keep_a_fine_scale():
 
 def test_short_scales_are_never_finer_and_barely_coarser():
     scales = np.geomspace(1e-30, 1e30, 1000, dtype=np.float32)
-    ratios = rounded_up_to_bfloat16(scales) / scales
+    ratios = as_stored(scales, Format(bits=8), is_short=True) / scales
     assert 1 <= ratios.min() < ratios.max() <= 1 + 2**-7

@@ -1,14 +1,20 @@
 import numpy as np
 import pytest
 
-from quantsat.solver.measure.fidelity import BROKEN, noises, output_errors, signal_powers
+from quantsat.solver.measure.fidelity import BROKEN, Scoring, worst_by_output
 
 
 def noise(batches):
     """Each batch is a feed, its float output and its quantized one."""
-    signals = signal_powers((feed, {"y": y}) for feed, y, _ in batches)
-    errors = [output_errors({"y": y}, {"y": guess}, feed) for feed, y, guess in batches]
-    return noises(errors, signals)["y"]
+    return worst(batches).noise
+
+
+def worst(batches):
+    seen = [(feed, {"y": y}) for feed, y, _ in batches]
+    scoring = Scoring.of(seen, seen)
+    errors = [scoring.errors({"y": y}, {"y": guess}, feed) for feed, y, guess in batches]
+    (finding,) = worst_by_output(scoring.findings(errors))
+    return finding
 
 
 @pytest.fixture
@@ -54,3 +60,39 @@ def test_noise_that_one_sample_carries_gets_a_wider_margin(y):
     even, uneven = (noise([({"x": y}, y, guess)]) for guess in (y + 0.1, spiked))
     assert even.measured < even.upper_bound < 1.2 * even.measured
     assert uneven.upper_bound > 5 * uneven.measured
+
+
+def test_padding_is_left_out_when_the_mask_also_covers_a_cache(y):
+    mask = np.arange(7) < 4 + np.arange(12)[:, None] % 4
+    feed = {"attention_mask": mask.astype(int), "past": np.zeros((12, 2, 3, 8))}
+    guess = np.where(mask[:, 3:, None], y + 0.1, 1e9)
+    assert noise([(feed, y, guess)]).measured == pytest.approx(0.01 / y[mask[:, 3:]].var(0).mean())
+
+
+@pytest.mark.parametrize("fill", [-1e4, -65504, -1e9, -3.4e38, -np.inf])
+def test_masked_elements_are_no_signal(fill):
+    random = np.random.default_rng(0)
+    allowed = random.random((200, 30)) < 0.6
+    y = np.where(allowed, random.normal(size=(200, 30)), fill).astype(np.float32)
+    assert noise([({"x": y}, y, y + np.float32(0.1))]).measured == pytest.approx(0.01, rel=0.7)
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_boxes_do_not_drown_the_scores_beside_them(axis):
+    random = np.random.default_rng(0)
+    boxes, scores = random.uniform(0, 640, (8, 4, 50)), random.random((8, 6, 50)) ** 9
+    y, guess = (
+        np.concatenate([boxes, each], 1).swapaxes(1, axis) for each in (scores, scores + 0.1)
+    )
+    found = worst([({"x": y}, y, guess)])
+    assert found.label == f"4-9 of axis {axis}"
+    assert found.noise.measured == pytest.approx(0.01 / scores.var(0).mean())
+
+
+@pytest.mark.parametrize("kind", ["probabilities", "features"])
+def test_classes_and_features_that_seldom_fire_are_no_part_of_their_own(kind):
+    y = np.random.default_rng(0).normal(np.linspace(-9, 0, 100), 2, (16, 100))
+    y = np.exp(3 * y) / np.exp(3 * y).sum(1, keepdims=True) if kind == "probabilities" else y
+    y[:, :3] *= 1e-5
+    found = worst([({"x": y}, y, y + 0.01)])
+    assert (found.label, found.noise.measured) == (None, pytest.approx(1e-4 / y.var(0).mean()))

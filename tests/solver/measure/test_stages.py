@@ -30,7 +30,7 @@ def test_a_rerun_gives_what_the_changed_model_does(tmp_path, monkeypatch, tensor
     fed = {value: weight.array for value, weight in weights.items()}
     sizes = {value: tensor_bytes for op in module.walk() for value in op.results}
     stages = Stages(module, fed, fed, sizes)
-    before = stages.run(fed | onnx.bind_inputs(module, feed))
+    (before,) = stages.run([fed | onnx.bind_inputs(module, feed)])
     assert len(fed) == 6
     for value, array in fed.items():
         model = onnx.to_proto(module)

@@ -129,7 +129,7 @@ def with_value(value):
         ({"pixels": X, "ids": IDS / 1}, "'ids' takes int64, not float64"),
         ({"pixels": X, "ids": -IDS.astype(np.uint64)}, "which int64 cannot hold"),
         ({"pixels": with_value(np.nan)}, r"sample 9: input 'pixels' has NaN at \[0, 1, 2\]"),
-        ({"pixels": with_value(-np.inf)}, "sample 9: input 'pixels' has infinity"),
+        ({"pixels": with_value(np.inf)}, "sample 9: input 'pixels' has infinity"),
         ({"pixels": with_value(1e300)}, "sample 9: .* which float32 cannot hold"),
         ({"pixels": X[:5]}, "'pixels' has 5, 'ids' has 12"),
         ({"pixels": X[:0], "ids": IDS[:0]}, "no samples"),

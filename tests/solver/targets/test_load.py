@@ -54,7 +54,7 @@ def test_extending_replaces_by_name_and_keeps_the_rest(tmp_path):
     assert [kernel.name for kernel in target.rule_for["onnx.Conv"].kernels] == ["int"]
     assert target.rule_for["onnx.Gemm"] == base.rule_for["onnx.Gemm"]
     assert (target.formats["w8"].limit, target.formats["w7"].limit) == (None, 64)
-    assert target.latency["onnx.Conv"].keys() == {"float", "static8", "int"}
+    assert target.latency["onnx.Conv"].keys() == {"float", "static8", "dequantized", "int"}
     assert target.folds_constants
 
 
