@@ -17,7 +17,7 @@ from quantsat.solver.explain import Trial, report_on
 from quantsat.solver.graph.export import describe
 from quantsat.solver.graph.kernels import reads_weights_only, rule_out
 from quantsat.solver.measure.fidelity import BROKEN
-from quantsat.solver.options import QuantizeOptions, TradeoffOptions, size_in_bytes
+from quantsat.solver.options import QuantizeOptions, TradeoffOptions, size_in_bytes, split_pin
 from quantsat.solver.prepare.source import Source, snapshot
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.latency import with_threads
@@ -36,7 +36,7 @@ from quantsat.solver.solve.goal import (
     stated_goal,
 )
 from quantsat.solver.solve.planner import Plan, Planner
-from quantsat.solver.targets import load_target
+from quantsat.solver.targets import FLOAT, load_target
 from quantsat.solver.verify.blame import Blame
 from quantsat.solver.verify.candidates import Candidate, Verifier
 from quantsat.solver.verify.loading import measure_loading
@@ -219,7 +219,9 @@ class _Job:
             limits.setdefault("noise", noise_of(DEFAULT_SQNR_DB))
         elif "bytes" in limits or "latency" in limits:
             limits.setdefault("noise", noise_of(FLOOR_SQNR_DB))
-        can_be_float = self._target.float_ops == "allowed"
+        # Any other demand may be worth some speed to the user who made it.
+        has_others = options.max_memory or any(split_pin(pin)[1] != FLOAT for pin in options.pin)
+        can_be_float = self._target.float_ops == "allowed" and not has_others
         if goal.objective == "balanced" and can_be_float and limits.keys() <= {"noise"}:
             limits["latency"] = 1.0
         limits["loaded"] = (

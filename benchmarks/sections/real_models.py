@@ -38,13 +38,18 @@ class Result(NamedTuple):
 
 
 def defaults(plan: Plan) -> None:
-    """With no options. "Predicted" is the speedup by quantsat's latency model."""
+    """With no options. "Predicted" is the speedup by quantsat's latency model, and "Loaded" the
+    most memory that loading the result takes.
+    """
     models, recipes = plan.folder("models"), plan.folder("recipes")
-    header("Model", "Size", "SQNR", "Speedup", "Predicted", "Time", "Peak")
+    header("Model", "Size", "SQNR", "Speedup", "Predicted", "Loaded", "Float", "Time", "Peak")
     for name in RIVALS:
         ours = _quantize(plan, models / name, home="defaults")
         score = _score(recipes, models / name, ours.model)
-        row(name, *_scored(score), _predicted(ours), *_used(ours))
+        loaded = (
+            mebibytes(round(ours.report[key])) for key in ("memory_bytes", "float_memory_bytes")
+        )
+        row(name, *_scored(score), _predicted(ours), *loaded, *_used(ours))
 
 
 def rivals(plan: Plan) -> None:
@@ -65,6 +70,7 @@ def rivals(plan: Plan) -> None:
             f"{int(1.01 * rival.stat().st_size)}B",
         ]
         flags += ["--min-speedup", f"{0.95 * theirs['speedup']:.3f}"]
+        flags += ["--objective", "fidelity", "--min-sqnr", "0"]
         result = _quantize(plan, models / name, *flags, home="rivals")
         ours = _score(recipes, models / name, result.model)
         gain = ours["sqnr_db"] - theirs["sqnr_db"]

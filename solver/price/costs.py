@@ -76,7 +76,7 @@ class Pricer:
     ) -> None:
         self.graph, self.evidence, self._table = graph, evidence, table
         self._conversion_latencies: dict[tuple[Shape, str, str, bool], float] = {}
-        self.features = {op: latency.op_features(op, evidence.shape) for op in module.walk()}
+        self.features = latency.model_features(module, evidence.shape)
         start = latency.nanoseconds(table, RUN, FLOAT, 32, {"call": 1})
         self.float_nanoseconds = max(start + sum(map(self._float_nanoseconds, self.features)), 1e-9)
         decided = {site.op for site in graph.sites}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from quantsat.ir.attributes import as_int
-from quantsat.ir.core import CALLS, CONSTANTS, Operation, Value
+from quantsat.ir.core import CALLS, CONSTANTS, Module, Operation, Value
 from quantsat.ir.types import ShapedType
 from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.graph.values import is_constant, is_float
@@ -24,6 +24,7 @@ RUN = "run"
 # For a target that states no figures: 32-bit work takes this long, and less in step with its bits.
 _GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
 _ARITHMETIC: tuple[Feature, ...] = ("macs", "depthwise_macs", "taps", "patches", "weights")
+_MOST_CACHED_WEIGHTS, _SHARE_IF_CACHED = 1 << 18, 0.3
 _PRODUCTS = {"onnx.MatMul", "onnx.Gemm", "fxpmath.real_matmul", "fxpmath.real_matmul_bias"}
 _FREE = CONSTANTS | CALLS | HINTS | {"quant.dcast"}
 _VIEWS = {"onnx.Flatten", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Identity"}
@@ -71,8 +72,19 @@ def nanoseconds(
     return share * sum([coefficients.get(name, 0) * amount for name, amount in features.items()])
 
 
-def op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
-    """What an op's time depends on. Ops that only handle shapes and indices count as free."""
+def model_features(module: Module, shape_of: Callable[[Value], Shape]) -> dict[Operation, Features]:
+    """What each op's time depends on. Weights that all fit in a core's cache are read faster."""
+    found = {op: _op_features(op, shape_of) for op in module.walk()}
+    if sum(each.get("weights", 0) for each in found.values()) > _MOST_CACHED_WEIGHTS:
+        return found
+    return {
+        op: {**each, "weights": each["weights"] * _SHARE_IF_CACHED} if "weights" in each else each
+        for op, each in found.items()
+    }
+
+
+def _op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
+    """Ops that only handle shapes and indices count as free."""
     if op.name in _FREE or op.regions:
         return {}
     if not (results := [shape_of(value) for value in op.results if is_float(value)]):

@@ -122,8 +122,8 @@ def amounts(module: Module, graph: ConstraintGraph, picks: Picks) -> Counter[Coe
 
     count(RUN, FLOAT, {"call": 1})
     kernels = {site.op: kernel.name for site, kernel in picks.items()}
-    for op in module.walk():
-        count(op.name, kernels.get(op, FLOAT), latency.op_features(op, declared_shape))
+    for op, features in latency.model_features(module, declared_shape).items():
+        count(op.name, kernels.get(op, FLOAT), features)
     for value, source in graph.sources.items():
         if source.site and source.site.is_constant:
             continue

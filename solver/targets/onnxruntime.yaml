@@ -83,18 +83,18 @@ rules:
 
 # Nanoseconds on one core of an AMD EPYC with AVX-512 VNNI. `quantsat profile` refits them.
 latency:
-  run: {float: {call: 3500}}
+  run: {float: {call: 6000}}
   onnx.Conv:
     float: {call: 1000, macs: 0.008, depthwise_macs: 0.02, taps: 0.04, inputs: 0.06, outputs: 0.037, weights: 0.04}
     static8: {call: 400, macs: 0.0018, depthwise_macs: 0.013, taps: 0.65, patches: 0.004, outputs: 0.08, weights: 0.018}
-    dequantized: {call: 3000, macs: 0.0105, depthwise_macs: 0.3, patches: 0.2, outputs: 0.2, weights: 0.35}
+    dequantized: {call: 3000, macs: 0.009, depthwise_macs: 0.12, patches: 0.15, outputs: 0.35, weights: 0.4}
   onnx.MatMul: &dense
     float: {call: 300, macs: 0.0088, weights: 0.1}
-    static8: {call: 1000, macs: 0.0024, outputs: 0.1, weights: 0.022}
-    dynamic8: {call: 700, macs: 0.0024, outputs: 0.08, weights: 0.022}
-    smoothed8: {call: 700, macs: 0.0024, outputs: 0.08, weights: 0.022}
-    blocks8: {call: 1500, macs: 0.0053, inputs: 0.7, weights: 0.013}
-    blocks4: {call: 1500, macs: 0.0071, inputs: 0.7, weights: 0.007}
+    static8: {call: 1300, macs: 0.0024, outputs: 0.1, weights: 0.022}
+    dynamic8: {call: 1200, macs: 0.0024, outputs: 0.08, weights: 0.022}
+    smoothed8: {call: 1200, macs: 0.0024, outputs: 0.08, weights: 0.022}
+    blocks8: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.018}
+    blocks4: {call: 1500, macs: 0.0073, inputs: 0.8, weights: 0.008}
   onnx.Gemm: *dense
   onnx.Relu: &fused
     float: {}
@@ -130,5 +130,5 @@ latency:
     u8-dynamic: {call: 500, outputs: 0.1}
     u8-smoothed: {call: 900, outputs: 0.18}
     s8-dynamic-blocks: {}
-    packed: {call: 2000, outputs: 2}
+    packed: {call: 2000, outputs: 3.5}
     float: {call: 250, outputs: 0.04, image: 0.08}

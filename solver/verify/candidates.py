@@ -25,6 +25,8 @@ from quantsat.solver.verify.validity import require_loadable
 # A model that computes just as the float one does can only time differently by chance.
 _TIMING_CHANCE = 0.05
 _SECONDS_FOR_A_BUDGET = 1.0
+# Without samples, noise is the weights' summed relative error. Real models have 3 to 12 dB more.
+_UNMEASURED = 4
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Verifier:
         )
         if (reference := self._analysis.reference) is None:
             require_loadable(path, self._analysis.source.path)
-            return Candidate(plan, path, needs, costs)
+            return Candidate(plan, path, needs, costs._replace(noise=costs.noise * _UNMEASURED))
         outputs, bound = reference.noise_of(Session(path), bounded="noise" in self._goal.limits)
         costs = costs._replace(noise=bound)
         if self._profile:

@@ -16,47 +16,10 @@ from quantsat.solver.errors import ConflictError
 from quantsat.solver.measure.part import Part
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.profile.file import is_timed_here
-from quantsat.solver.quantize import quantize_model, tradeoff_curve
+from quantsat.solver.quantize import tradeoff_curve
 from quantsat.solver.targets import load_target
-from tests.onnx_models import Builder, op_types, session
-
-
-def convolutions(b):
-    x = b.input("n", 16, 12, 12, name="x")
-    for inputs in 16, 48, 48:
-        x = b.Relu(b.Conv(x, b.filters(48, inputs, 3, 3), b.normal(48, scale=0.1), pads=[1] * 4))
-    b.output(b.Conv(x, b.filters(16, 48, 1, 1)))
-
-
-def products(b):
-    """A few channels are far larger than the rest, and their weights as much smaller."""
-    sizes = np.where(np.arange(256) % 64, 1, 40).astype(np.float32)
-    x = b.Abs(b.Mul(b.input("n", 8, 256, name="x"), sizes))
-    x = b.Add(b.MatMul(x, b.matrix(256, 256) / sizes[:, None]), b.normal(256))
-    b.output(b.MatMul(b.Tanh(x), b.matrix(256, 128)))
-
-
-class Job:
-    def __init__(self, folder, build):
-        build(b := Builder())
-        self.folder, self.model, self.output = folder, b.save(folder), folder / "out.onnx"
-        self.samples, self.unseen = folder / "samples.npz", b.feed(batch=64)
-        np.savez(self.samples, **b.feed(batch=64))
-
-    def __call__(self, cache="cache", **options):
-        arguments = self.model, self.samples, self.output, QuantizeOptions(**options)
-        return quantize_model(*arguments, cache=self.folder / cache)
-
-    def sqnr(self):
-        (y,), (guess,) = (session(m).run(None, self.unseen) for m in (self.model, self.output))
-        return 10 * np.log10(np.square(y - y.mean(0)).sum() / np.square(guess - y).sum())
-
-    def size(self):
-        return self.output.stat().st_size / self.model.stat().st_size
-
-    def fused(self):
-        session(self.output, path := self.folder / "fused.onnx")
-        return op_types(onnx.load(path).graph)
+from tests.onnx_models import session
+from tests.solver.quantizing import Job, convolutions, products
 
 
 @pytest.fixture
@@ -375,3 +338,72 @@ def test_the_default_target_gives_the_same_results_without_vnni(tmp_path, kernel
     )
     exact, here = (session(model).run(None, {"x": x})[0] for model in (job.model, job.output))
     assert np.linalg.norm(np.load(tmp_path / "y.npy") - exact) < 1.1 * np.linalg.norm(here - exact)
+
+
+def test_without_samples_a_pin_lowers_only_its_own_weights(cnn):
+    cnn.samples = None
+    first = onnx.load(cnn.model).graph.node[0].name
+    layers = [each for each in cnn(pin=[f"{first}=w6"]).layers if each.op == "Conv"]
+    assert layers[0].weights == "w6"
+    assert {each.weights for each in layers[1:]} <= {"w7", "w8"}
+    assert cnn.sqnr() > 25
+
+
+@pytest.mark.parametrize("has_samples", [True, False])
+def test_a_budget_alone_keeps_a_floor_of_fidelity(cnn, has_samples):
+    cnn.samples = cnn.samples if has_samples else None
+    with pytest.raises(ConflictError, match=r"min_sqnr 10 \(the default\)") as caught:
+        cnn(max_size=0.118)
+    assert sorted(caught.value.conflict) == ["max_size", "min_sqnr"]
+    assert ("with a margin" if has_samples else "only estimated") in caught.value.message
+    cnn(max_size=caught.value.nearest["max_size"])
+    assert cnn.sqnr() > 9.5
+    if has_samples:
+        assert cnn(max_size=0.118, min_sqnr=0).sqnr_db < 11
+
+
+def test_a_pin_says_why_it_leaves_ops_out(tmp_path):
+    def uneven(b):
+        b.output(b.MatMul(b.MatMul(b.input("n", 128), b.matrix(128, 100)), b.matrix(100, 64)))
+
+    (note,) = Job(tmp_path, uneven)(pin=["matmul*=blocks8"]).notes[:1]
+    assert "do not divide evenly into w8-blocks" in note
+
+
+def test_an_input_of_settings_is_no_batch(tmp_path):
+    def voiced(b):
+        y = b.MatMul(b.input("n", 96, name="x"), b.matrix(96, 96))
+        b.output(b.Mul(y, b.ReduceSum(b.input(3, name="scales"))))
+
+    report = Job(tmp_path, voiced)()
+    assert (report.calibration_samples, report.held_out_samples) == (48, 16)
+
+
+def test_sixteen_bits_are_not_clipped_as_eight_are(tmp_path):
+    def spiky(b):
+        b.output(
+            b.Conv(b.Pow(b.input("n", 96, 50, name="x"), 3.0), np.eye(96, dtype="f")[..., None])
+        )
+
+    job, target = Job(tmp_path, spiky), tmp_path / "target.yaml"
+    target.write_text("""
+        name: both
+        formats: {a8: {bits: 8}, a16: {bits: 16}, w: {bits: 8, limit: 127, weights: true}}
+        rules:
+          - ops: [onnx.Conv]
+            kernels:
+              - {name: narrow, operands: [a8, w], results: [a8]}
+              - {name: wide, operands: [a16, w], results: [a16]}
+    """)
+    job(target=str(target), pin=["conv*=wide"])
+    assert job.sqnr() > 55
+
+
+@pytest.mark.parametrize("format", ["bits: 16, signed: false", "bits: 8, signed: true"])
+def test_a_dynamic_kernel_that_onnx_cannot_write_is_refused(mlp, format):
+    (target := mlp.folder / "target.yaml").write_text(
+        f"{{name: other, extends: onnxruntime, formats: {{u8-dynamic: {{{format}, "
+        "scale_from: runtime}}}"
+    )
+    with pytest.raises(InputError, match="scales taken at run time give 8 bits"):
+        mlp(target=str(target), pin=["matmul*=dynamic8"])
