@@ -1445,6 +1445,11 @@ components:
         sqnr_db:
           type: number
           format: double
+        part:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The part of the output that the figure is for, if one is worse than the whole.
       type: object
       required:
       - name
@@ -1676,7 +1681,7 @@ components:
           format: double
         speedup_measured:
           type: boolean
-          description: Whether `speedup` was timed. Without a speed budget it is the latency model's figure.
+          description: Whether `speedup` was timed. That takes samples, and a target that runs here.
         predicted_speedup:
           type: number
           format: double
@@ -1704,6 +1709,28 @@ components:
           description: The peak memory of live activations, for one sample.
           default: 0
           format: int64
+        memory_bytes:
+          anyOf:
+          - type: integer
+            format: int64
+          - type: 'null'
+          description: The most memory that loading the result took. Absent if ONNX Runtime cannot load
+            it.
+        float_memory_bytes:
+          anyOf:
+          - type: integer
+            format: int64
+          - type: 'null'
+        load_seconds:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+        needs:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The oldest runtime that loads the result, such as `onnxruntime>=1.22`.
         layers:
           items:
             $ref: '#/components/schemas/Layer'
@@ -1858,6 +1885,26 @@ components:
           - type: 'null'
           description: A file from `quantsat profile`, to price speed with in place of the target's own
             figures.
+        threads:
+          type: integer
+          maximum: 256.0
+          minimum: 1.0
+          default: 1
+          description: The number of threads that speed is predicted and timed with.
+          format: int64
+        runtime_version:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The oldest ONNX Runtime that must load the result, from 1.17 on.
+        max_memory:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'The most memory that the model may take as it loads: a share of the float model''s
+            such as
+
+            0.5, or a size such as 200MB. By default, 1.1 times the float model''s and 16 MiB.'
         explain:
           type: boolean
           description: Add the trade-off curve and the constraint graph to the report. An HTML report
@@ -2079,9 +2126,29 @@ components:
           - type: 'null'
           description: A file from `quantsat profile`, to price speed with in place of the target's own
             figures.
+        threads:
+          type: integer
+          maximum: 256.0
+          minimum: 1.0
+          description: The number of threads that speed is predicted and timed with.
+          default: 1
+          format: int64
+        runtime_version:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The oldest ONNX Runtime that must load the result, from 1.17 on.
+        max_memory:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'The most memory that the model may take as it loads: a share of the float model''s
+            such as
+
+            0.5, or a size such as 200MB. By default, 1.1 times the float model''s and 16 MiB.'
       additionalProperties: false
       type: object
-      description: A trade-off curve takes no budgets, since it varies them itself.
+      description: A trade-off curve takes no budgets on size, speed or noise, since it varies those.
     TradeoffPoint:
       properties:
         size_ratio:
