@@ -2302,6 +2302,12 @@ components:
         location:
           type: string
           default: ''
+        line:
+          type: integer
+          minimum: 0
+          exclusiveMaximum: 2147483648
+          default: 0
+          format: int64
       required:
       - name
       additionalProperties: false

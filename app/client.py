@@ -81,7 +81,7 @@ class Client:
             {"name": step.name, "options": with_digests(step.options, self.upload)}
             for step in steps
         ]
-        body = msgspec.json.encode({"module": json.to_wire(module), "passes": passes})
+        body = msgspec.json.encode({"module": json.to_wire(module, lines=True), "passes": passes})
         answer = json.decode(self._exchange("/v1/pipeline", body), _PipelineAnswer)
         result = json.from_wire(answer.module)
         module.body, module.resources = result.body, result.resources

@@ -110,7 +110,7 @@ def _run_pass(name: str, kind: type[PassRequest], body: str, access: _Access) ->
     request = parse_module_body(kind, body)
     module = access.build(request.module)
     (report,) = access.run(module, [Step(name, request.options)])
-    return {"module": json.to_wire(module), "report": report}
+    return {"module": json.to_wire(module, lines=True), "report": report}
 
 
 def _run_pipeline(body: str, access: _Access) -> object:
@@ -120,7 +120,7 @@ def _run_pipeline(body: str, access: _Access) -> object:
             steps.append(Step.of(step.name, step.options))
     module = access.build(request.module)
     reports = access.run(module, steps)
-    return {"module": json.to_wire(module), "reports": reports}
+    return {"module": json.to_wire(module, lines=True), "reports": reports}
 
 
 def _assign(body: str, access: _Access) -> object:

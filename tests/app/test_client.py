@@ -30,6 +30,18 @@ def test_a_pass_on_a_server_takes_a_local_target_file(cli, server):
     assert Path("there.json").read_text() == Path("here.json").read_text()
 
 
+@pytest.mark.parametrize("returned", ["%b", ""], ids=["report", "error"])
+def test_a_server_names_the_lines_of_mlir_text(cli, server, returned):
+    Path("in.mlir").write_text(f"""
+        func.func @f(%b: !hal.buffer) -> !hal.buffer {{
+          "func.return"({returned}) : ({returned and "!hal.buffer"}) -> ()
+        }}""")
+    command = ["opt", "in.mlir", "--pass", "memref-calling-convention", "-o", "out.json"]
+    here = cli(*command, "--report", "-")
+    assert "(line 2)" in here.out if returned else "(line 3)" in here.err
+    assert cli(*command, "--report", "-", "--server", server.url) == here
+
+
 @pytest.mark.parametrize("budget", [150, 1])
 def test_answers_and_errors_are_the_same(cli, server, budget):
     Path("table.json").write_text(json.dumps(TABLE | {"budgets": {"bytes": budget}}))

@@ -77,7 +77,7 @@ class _Scope:
             operands = map(lookup, data.operands)
             attributes, properties = data.attributes or None, data.properties or None
             op = block.append(Operation(intern(data.name), operands, (), attributes, properties))
-            op.location = data.location or None
+            op.location, op.line = data.location or None, data.line
             if data.results:
                 op.results = self._define(data.results, op, op)
             if data.successors:

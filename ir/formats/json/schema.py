@@ -35,6 +35,7 @@ class OperationJson(_Wire):
     attributes: dict[str, str] | UnsetType = UNSET
     regions: tuple["RegionJson", ...] = ()
     location: str = ""
+    line: Annotated[int, Meta(ge=0, lt=2**31)] = 0
 
 
 class BlockJson(_Wire):

@@ -28,13 +28,14 @@ def write(module: Module) -> bytes:
 
 
 @collector_paused()
-def to_wire(module: Module) -> ModuleJson:
+def to_wire(module: Module, *, lines: bool = False) -> ModuleJson:
+    """`lines` keeps each op's line, for a reader that reports to whoever has the MLIR text."""
     name_values(module)
     resources = {name: _resource(each) for name, each in module.resources.items()}
-    return ModuleJson(VERSION, _operations(module.body), resources)
+    return ModuleJson(VERSION, _operations(module.body, lines), resources)
 
 
-def _operations(block: Block) -> list[OperationJson]:
+def _operations(block: Block, lines: bool) -> list[OperationJson]:
     return [
         OperationJson(
             op.name,
@@ -43,17 +44,18 @@ def _operations(block: Block) -> list[OperationJson]:
             tuple([successor.label for successor in op.successors]) if op.successors else (),
             op.properties or UNSET,
             op.attributes or UNSET,
-            tuple(map(_region, op.regions)) if op.regions else (),
+            tuple([_region(region, lines) for region in op.regions]) if op.regions else (),
             op.location or "",
+            op.line if lines else 0,
         )
         for op in block
     ]
 
 
-def _region(region: Region) -> RegionJson:
+def _region(region: Region, lines: bool) -> RegionJson:
     return RegionJson(
         [
-            BlockJson(each.label, _values(each.arguments), _operations(each))
+            BlockJson(each.label, _values(each.arguments), _operations(each, lines))
             for each in region.blocks
         ]
     )
