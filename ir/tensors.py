@@ -9,10 +9,10 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from quantsat.ir.attributes import as_string, split_typed
+from quantsat.ir.attributes import split_typed
 from quantsat.ir.core import CONSTANTS, Module, Operation, Resource
 from quantsat.ir.errors import InputError, LimitError
-from quantsat.ir.syntax import enclosed, excerpt, float_literal, parse_integer
+from quantsat.ir.syntax import enclosed, excerpt, float_literal, parse_integer, read_name
 from quantsat.ir.types import (
     I1,
     I64,
@@ -96,8 +96,7 @@ def as_array(text: str, resources: Mapping[str, Resource]) -> Array:
             return _from_literals(literal, element).reshape(())
         if (shape := type.static_shape) is None:
             raise InputError(f"a constant needs a static shape, not {excerpt(str(type))}")
-        if (name := enclosed(literal, "dense_resource<")) is not None:
-            name = as_string(name) if name.startswith('"') else name
+        if (name := _resource_name(literal)) is not None:
             if name not in resources:
                 raise InputError(f"the module has no resource named {excerpt(name)}")
             return _from_bytes(resources[name].data, element).reshape(shape)
@@ -109,6 +108,14 @@ def as_array(text: str, resources: Mapping[str, Resource]) -> Array:
         return flat.reshape(shape) if body.startswith("[") else _shaped(flat, shape)
     except (ValueError, OverflowError) as error:
         raise InputError(f"the constant {excerpt(text)} does not fit its type: {error}") from None
+
+
+def has_elements(text: str, resources: Mapping[str, Resource]) -> bool:
+    """False for a sparse or a dialect's own constant, and for a resource without its bytes."""
+    text = text.lstrip()
+    if text.startswith("dense_resource<"):
+        return _resource_name(split_typed(text)[0]) in resources
+    return bool(text) and not text.startswith(("sparse", "#"))
 
 
 def as_small_array(text: str) -> Array:
@@ -177,6 +184,11 @@ def resource_attribute(
         name, suffix = f"{stem}_{suffix}", suffix + 1
     module.resources[name] = Resource(_bytes_of(array).data, array.dtype.alignment)
     return f"dense_resource<{name}> : {type}"
+
+
+def _resource_name(literal: str) -> str | None:
+    name = enclosed(literal, "dense_resource<")
+    return name and read_name(name)
 
 
 def _stored(element: Type) -> Type:

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from quantsat.ir.core import Block, Operation, Region, Value
+from quantsat.ir.core import RETURNS, Block, Operation, Region, Value
 
 BRANCHES = frozenset({"cf.br", "cf.cond_br", "cf.switch"})
+TERMINATORS = (
+    RETURNS
+    | BRANCHES
+    | {"flow.return", "hal.return", "iree.return", "onnx.Yield", "stablehlo.return"}
+)
 
 
 def edges(branch: Operation) -> Iterator[tuple[Block, list[Value]]]:

@@ -67,6 +67,6 @@ def _for(frame: Frame, op: Operation, start: Array, end: Array, step: Array, *fi
     return carried
 
 
-@implements("scf.execute_region")
-def _execute(frame: Frame, op: Operation) -> list[Any]:
-    return frame.run_region(op.regions[0])
+@implements("scf.execute_region", "util.hoistable_conversion")
+def _execute(frame: Frame, op: Operation, *arguments: Any) -> list[Any]:
+    return frame.run_region(op.regions[0], arguments)

@@ -21,6 +21,7 @@ from quantsat.ir.verify.rules import (
     INTEGERS,
     Rule,
     expect_types,
+    has_unread_elements,
     op_rule,
     same_shape,
     same_types,
@@ -63,12 +64,13 @@ def _comparison(op: Operation) -> None:
         raise op.error("has an unknown predicate")
     type = op.operands[0].type
     expect_types(op, "operands", op.operands, [type, type])
-    expect_types(op, "results", op.results, [with_element(type, I1)])
+    if not has_unread_elements(type):
+        expect_types(op, "results", op.results, [with_element(type, I1)])
 
 
 def _select(op: Operation) -> None:
     condition, *choices = op.operands
-    if element_type(condition.type) != I1:
+    if element_type(condition.type) != I1 and not has_unread_elements(condition.type):
         raise op.error(f"needs a condition of i1, not {condition.type}")
     expect_types(op, "choices", choices, [op.result.type] * 2)
     if condition.type != I1:

@@ -2,14 +2,15 @@
 
 from quantsat.ir.attributes import as_ints
 from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Operation
-from quantsat.ir.dialects.control_flow import first_passed
+from quantsat.ir.dialects.control_flow import TERMINATORS, first_passed
 from quantsat.ir.dialects.functions import body, function_name, signature
 from quantsat.ir.dialects.segments import SEGMENT_SIZES
 from quantsat.ir.types import FunctionType
 from quantsat.ir.verify.rules import ANY, BOOLEAN, INTEGER, Kind, Rule, expect_types, op_rule
 
+_FUNCTION_LIKE = FUNCTIONS | {"util.initializer"}
 _FUNCTION = Kind("a function", lambda type: isinstance(type, FunctionType))
-# No op of these dialects can end a function's block, whereas an unknown one might.
+# Only a known terminator of these dialects can end a function's block. Any unknown op might.
 _COMPUTING = frozenset(
     {"arith", "bufferization", "fxpmath", "hal", "math", "memref", "quant", "stablehlo", "tensor"}
 )
@@ -39,14 +40,14 @@ def _function(op: Operation) -> None:
 
 
 def _is_terminated(block: Block) -> bool:
-    last = block.last
-    if last is None or last.name in CALLS or last.name.partition(".")[0] in _COMPUTING:
+    if (last := block.last) is None or last.name in CALLS:
         return False
-    return bool(last.successors) or not last.results
+    return last.name in TERMINATORS or last.name.partition(".")[0] not in _COMPUTING
 
 
 def _return(op: Operation) -> None:
-    if op.parent is None or op.parent.name not in (*FUNCTIONS, "util.initializer"):
+    # IREE also ends other regions with `util.return`, and adds to their kinds over time.
+    if op.parent is None or (op.name == "func.return" and op.parent.name not in _FUNCTION_LIKE):
         raise op.error("must stand directly in a function")
 
 

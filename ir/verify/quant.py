@@ -6,7 +6,16 @@ from quantsat.ir.dialects.elementwise import FXPMATH
 from quantsat.ir.dialects.shapes import check_broadcast, shape_of
 from quantsat.ir.dialects.stablehlo import product
 from quantsat.ir.types import FloatType, IntegerType, QuantizedType, element_type
-from quantsat.ir.verify.rules import ANY, FLOATS, QUANTIZED, Rule, elements, op_rule, same_shape
+from quantsat.ir.verify.rules import (
+    ANY,
+    FLOATS,
+    QUANTIZED,
+    Rule,
+    elements,
+    has_unread_elements,
+    op_rule,
+    same_shape,
+)
 
 _NUMBERS = elements(
     "of float, quantized or integer elements", FloatType, QuantizedType, IntegerType
@@ -17,6 +26,8 @@ def _cast(op: Operation) -> None:
     source, target = op.operands[0].type, op.result.type
     for quantized, other in (source, target), (target, source):
         element, plain = element_type(quantized), element_type(other)
+        if has_unread_elements(quantized):
+            return
         if not isinstance(element, QuantizedType):
             continue
         if op.name != "quant.scast" and plain == element.expressed:

@@ -10,6 +10,7 @@ from quantsat.ir.types import (
     IndexType,
     IntegerType,
     MemRefType,
+    OpaqueType,
     QuantizedType,
     TensorType,
     Type,
@@ -38,7 +39,16 @@ def one_of(*spellings: str) -> Kind:
 
 
 def elements(description: str, *classes: type[Type], usual: Type | None = None) -> Kind:
-    return Kind(description, lambda type: isinstance(element_type(type), classes), usual)
+    def holds(type: Type) -> bool:
+        return isinstance(element_type(type), classes) or has_unread_elements(type)
+
+    return Kind(description, holds, usual)
+
+
+def has_unread_elements(type: Type) -> bool:
+    """Whether this is a scalable vector, or of a quantized type that the IR keeps as text."""
+    element = element_type(type)
+    return isinstance(element, OpaqueType) and element.text.startswith(("vector<", "!quant."))
 
 
 ANY = Kind("any type", lambda _: True)

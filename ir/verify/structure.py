@@ -2,19 +2,14 @@
 
 from collections.abc import Mapping
 
-from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation, Region, Value
-from quantsat.ir.dialects.control_flow import BRANCHES, definition_order
+from quantsat.ir.core import CALLS, FUNCTIONS, Block, Module, Operation, Region, Value
+from quantsat.ir.dialects.control_flow import TERMINATORS, definition_order
 from quantsat.ir.dialects.dominance import dominator_tree
 from quantsat.ir.dialects.functions import Symbols
 from quantsat.ir.verify.functions import check_reference
 from quantsat.ir.verify.rules import Rule
 
 _ISOLATED = FUNCTIONS | {"builtin.module", "util.initializer", "flow.dispatch.workgroups"}
-_TERMINATORS = (
-    RETURNS
-    | BRANCHES
-    | {"flow.return", "hal.return", "iree.return", "onnx.Yield", "stablehlo.return"}
-)
 _REFERENCES = CALLS | {"func.constant"}
 
 
@@ -37,7 +32,7 @@ class Verifier:
             if not visible.issuperset(op.operands):
                 hidden = next(value for value in op.operands if value not in visible)
                 raise op.error(f"uses '{hidden.id}' where its definition does not dominate")
-            if op.successors or name in _TERMINATORS:
+            if op.successors or name in TERMINATORS:
                 _check_terminator(op, block)
             if name in rules:
                 rules[name](op)

@@ -8,7 +8,13 @@ import numpy as np
 
 from quantsat.ir.attributes import as_floats, as_int, as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
-from quantsat.ir.tensors import MAX_LISTED_ELEMENTS, Array, constant_value, without_repeats
+from quantsat.ir.tensors import (
+    MAX_LISTED_ELEMENTS,
+    Array,
+    constant_value,
+    has_elements,
+    without_repeats,
+)
 from quantsat.ir.types import FloatType, ShapedType, TensorType, element_type
 from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.graph.model import Cluster, ConstraintGraph
@@ -119,8 +125,7 @@ class DeclaredRanges:
 
 def readable_value(op: Operation, module: Module) -> Array | None:
     """A float constant's value, unless it is sparse, elided or of a type that is not quantized."""
-    text = (op.attribute("value") or "").lstrip() if op.name in CONSTANTS else ""
-    if not text or text.startswith(("sparse", "dense_resource<__elided__>", "#")):
+    if op.name not in CONSTANTS or not has_elements(op.attribute("value") or "", module.resources):
         return None
     return constant_value(op, module) if element_type(op.result.type) in EXPRESSED_TYPES else None
 

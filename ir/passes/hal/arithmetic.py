@@ -59,7 +59,11 @@ def add_zero(op: Operation, rewriter: HalRewriter) -> bool:
 def add_constant_tensors(op: Operation, rewriter: HalRewriter) -> bool:
     if not _dense_text(op.operands[0]) or not _dense_text(op.operands[1]):
         return False
-    if (text := _sum_of_tensors(op)) is None:
+    try:
+        text = _sum_of_tensors(op)
+    except InputError as error:
+        return rewriter.decline(op, error.message)
+    if text is None:
         return rewriter.decline(op, f"the sum has more than {MAX_FOLDED_ELEMENTS:,} elements")
     return rewriter.replace(op, [rewriter.constant(text, op.result.type, op)])
 
@@ -97,10 +101,7 @@ def _sum_of_tensors(op: Operation) -> str | None:
     from quantsat.ir import tensors  # Few programs get here, and the rest do without numpy.
 
     type = op.result.type
-    try:
-        left, right = [tensors.as_array(_dense_text(operand), {}) for operand in op.operands]
-    except InputError as error:
-        raise op.error(f"adds a bad constant: {error.message}") from None
+    left, right = [tensors.as_array(_dense_text(operand), {}) for operand in op.operands]
     left, right = tensors.without_repeats(left), tensors.without_repeats(right)
     if max(left.size, right.size) > MAX_FOLDED_ELEMENTS:
         return None
