@@ -14,3 +14,14 @@ def iree_tool(name, text, *flags):
 def iree_opt(text, *flags):
     """The program as `iree-opt` prints it, having verified it."""
     return iree_tool("iree-opt", text, "--allow-unregistered-dialect", *flags).decode()
+
+
+def compile_(text, backend, *flags):
+    return iree_tool(
+        "iree-compile",
+        text,
+        "--iree-hal-target-device=local",
+        f"--iree-hal-local-target-device-backends={backend}",
+        "--iree-llvmcpu-target-cpu=generic",
+        *flags,
+    )

@@ -22,6 +22,12 @@ class Division(NamedTuple):
     divisor: int
 
 
+class Symbolic(NamedTuple):
+    left: Expression
+    operator: str
+    right: Expression
+
+
 @dataclass(eq=False, slots=True)
 class Atom:
     """A dimension, a symbol, or an operation that does not distribute over a sum."""
@@ -32,6 +38,8 @@ class Atom:
     symbols: frozenset[int] = _NO_SYMBOLS
     division: Division | None = None
     """What it is made of, if it divides by a number."""
+    symbolic: Symbolic | None = None
+    """What it is made of, if it multiplies or divides by more than a number."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Atom) and self.text == other.text
@@ -126,7 +134,8 @@ class Expression:
     def _symbolic(self, operator: str, other: Expression) -> Expression:
         low = 0 if self.low >= 0 and other.low >= 0 else -inf
         text = f"{_grouped(self.text)} {operator} {_grouped(other.text)}"
-        return _of(Atom(text, low, inf, self.symbols | other.symbols))
+        parts = Symbolic(self, operator, other)
+        return _of(Atom(text, low, inf, self.symbols | other.symbols, symbolic=parts))
 
 
 @lru_cache(maxsize=1024)

@@ -1,8 +1,11 @@
 """Branches, and the order of the blocks that they join."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from quantsat.ir.core import RETURNS, Block, Operation, Region, Value
+
+Node = TypeVar("Node", Block, Operation)
 
 BRANCHES = frozenset({"cf.br", "cf.cond_br", "cf.switch"})
 TERMINATORS = (
@@ -31,21 +34,26 @@ def successors(block: Block) -> Sequence[Block]:
 
 def reverse_postorder(roots: Iterable[Block]) -> list[Block]:
     """The blocks that `roots` reach. An edge to an earlier block closes a loop."""
-    order: list[Block] = []
-    seen: set[Block] = set()
-    stack: list[tuple[Block | None, Iterator[Block]]] = [(None, iter(roots))]
+    return postorder(roots, successors)[::-1]
+
+
+def postorder(roots: Iterable[Node], children: Callable[[Node], Iterable[Node]]) -> list[Node]:
+    """All that `roots` reach, each after its children except where that would close a cycle."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
-        block, remaining = stack[-1]
+        node, remaining = stack[-1]
         for following in remaining:
             if following not in seen:
                 seen.add(following)
-                stack.append((following, iter(successors(following))))
+                stack.append((following, iter(children(following))))
                 break
         else:
             stack.pop()
-            if block:
-                order.append(block)
-    return order[::-1]
+            if node:
+                order.append(node)
+    return order
 
 
 def definition_order(region: Region) -> list[Block]:

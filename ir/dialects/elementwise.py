@@ -37,6 +37,15 @@ STABLEHLO = {
     ),
     **_named("stablehlo", "clamp select", 3),
 }
+CHLO = {
+    **_named(
+        "chlo",
+        "_asin_acos_kernel acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf "
+        "erf_inv erfc is_inf is_neg_inf is_pos_inf lgamma sinh square tan",
+        1,
+    ),
+    **_named("chlo", "mulhi next_after polygamma zeta", 2),
+}
 FXPMATH = _named("fxpmath", "real_add_ew real_sub_ew real_mul_ew real_div_ew", 2)
 QUANT_CASTS = _named("quant", "qcast dcast scast", 1)
 QUANT_HINTS = _named("quant", "stats stats_ref coupled_ref", 1)
@@ -48,6 +57,7 @@ def is_elementwise(name: str) -> bool:
         (dialect in ("arith", "math") and name != "arith.constant")
         or (dialect == "fxpmath" and name.endswith("_ew"))
         or name in STABLEHLO
+        or name in CHLO
         or name in QUANT_CASTS
         or name in QUANT_HINTS
     )

@@ -1,7 +1,7 @@
 """Functions, and the symbols by which calls find them."""
 
 from quantsat.ir.attributes import as_string, as_symbol, as_type
-from quantsat.ir.core import FUNCTIONS, Block, Operation
+from quantsat.ir.core import FUNCTIONS, RETURNS, Block, Operation
 from quantsat.ir.types import FunctionType
 
 
@@ -19,6 +19,14 @@ def signature(function: Operation) -> FunctionType:
 def body(function: Operation) -> list[Block]:
     """The function's own blocks. A declaration has none."""
     return function.regions[0].blocks if function.regions else []
+
+
+def unknown_exit(function: Operation) -> Operation | None:
+    """An op that is no return, yet leaves the function with values that may be its results."""
+    ends = (block.last for block in body(function) if block.last)
+    return next(
+        (op for op in ends if op.operands and not (op.successors or op.name in RETURNS)), None
+    )
 
 
 class Symbols:

@@ -11,6 +11,15 @@ def shape_of(type: Type) -> Shape | None:
     return type.shape if isinstance(type, ShapedType) else ()
 
 
+def is_unranked(type: Type) -> bool:
+    return isinstance(type, ShapedType) and type.shape is None
+
+
+def rank_of(value: Value) -> int:
+    """The number of known dimensions, so 0 for an unranked value."""
+    return len(shape_of(value.type) or ())
+
+
 def ranked_shape(op: Operation, value: Value) -> Shape:
     if (shape := shape_of(value.type)) is None:
         raise op.error(f"needs a known rank, which {value.type} does not have")

@@ -45,7 +45,7 @@ def permutation(op: Operation) -> list[int]:
 
 
 def broadcast_dimensions(op: Operation) -> list[int]:
-    """The result dimension of each operand dimension, for both kinds of broadcast."""
+    """The result dimension of each operand dimension, for each kind of broadcast."""
     shape, result = _operand_shape(op), ranked_shape(op, op.result)
     if op.name == "stablehlo.broadcast":
         expect_shape(op, op.result, [*op.read("broadcast_sizes", as_ints), *shape])
@@ -76,7 +76,8 @@ def slices(op: Operation) -> list[range]:
 
 def concatenated_dimension(op: Operation) -> int:
     result = ranked_shape(op, op.result)
-    (axis,) = _axes(op, "dimension", [op.read("dimension", as_int)], len(result))
+    name = "dim" if op.name == "tensor.concat" else "dimension"
+    (axis,) = _axes(op, name, [op.read(name, as_int)], len(result))
     total: int | None = 0
     for operand in op.operands:
         expect_shape(op, operand, [*result[:axis], None, *result[axis + 1 :]])

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from quantsat.ir.core import Operation, Value
-from quantsat.ir.dialects.dispatch import window
 from quantsat.ir.dialects.shapes import ranked_shape
+from quantsat.ir.dialects.tensor import window
 from quantsat.ir.interpreter.machine import Frame, implements
 from quantsat.ir.tensors import Array, numpy_dtype
 from quantsat.ir.types import element_type

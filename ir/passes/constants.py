@@ -8,7 +8,7 @@ from annotated_types import Ge
 
 from quantsat.ir.attributes import int_attribute, list_attribute
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
-from quantsat.ir.dialects import dispatch
+from quantsat.ir.dialects import dispatch, tensor
 from quantsat.ir.dialects.segments import SEGMENT_SIZES, segment_sizes
 from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
 from quantsat.ir.types import INDEX, ShapedType, bit_width
@@ -148,7 +148,7 @@ def _other_use(handle: Value, constant: Value) -> Operation | None:
     for user in handle.users:
         if user.name not in dispatch.LOADS or user.operands[0] is not handle:
             return user
-        if not dispatch.window(user).sizes and user.result.type != constant.type:
+        if not tensor.window(user).sizes and user.result.type != constant.type:
             return user
     return None
 
@@ -177,7 +177,7 @@ def _redirect(
 
 
 def _loads_whole(load: Operation, constant: Value) -> bool:
-    window = dispatch.window(load)
+    window = tensor.window(load)
     return (
         load.result.type == constant.type
         and all(offset == 0 for offset in window.offsets)
@@ -186,7 +186,7 @@ def _loads_whole(load: Operation, constant: Value) -> bool:
 
 
 def _turn_into_slice(load: Operation, constant: Value) -> None:
-    window = dispatch.window(load)
+    window = tensor.window(load)
     groups = [[constant]] + [
         [entry for entry in entries if isinstance(entry, Value)]
         for entries in (window.offsets, window.sizes, window.strides)

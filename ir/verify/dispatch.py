@@ -2,6 +2,7 @@
 
 from quantsat.ir.core import Operation
 from quantsat.ir.dialects import dispatch
+from quantsat.ir.dialects.tensor import window
 from quantsat.ir.types import TensorType
 from quantsat.ir.verify.rules import (
     ANY,
@@ -41,5 +42,5 @@ RULES: dict[str, Rule] = {
     ),
     dispatch.WORKGROUPS: _workgroups,
     dispatch.REGION: _has_body,
-    **dict.fromkeys(dispatch.LOADS, op_rule([ANY], [TENSOR], dispatch.window, more_operands=ANY)),
+    **dict.fromkeys(dispatch.LOADS, op_rule([ANY], [TENSOR], window, more_operands=ANY)),
 }

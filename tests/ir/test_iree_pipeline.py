@@ -14,7 +14,7 @@ from quantsat.ir.formats import json, mlir
 from quantsat.ir.passes import constants, hal
 from quantsat.ir.types import INDEX, TensorType, parse_type
 from quantsat.ir.verify import verify
-from tests.iree import iree_opt, iree_tool
+from tests.iree import compile_, iree_opt
 
 STAGES = ["abi", "dispatch-creation", "flow", "stream", "hal"]
 CASES = pytest.mark.parametrize(
@@ -27,17 +27,6 @@ CASES = pytest.mark.parametrize(
         for backend in ("vmvx", "llvm-cpu")
     ],
 )
-
-
-def compile_(text, backend, *flags):
-    return iree_tool(
-        "iree-compile",
-        text,
-        "--iree-hal-target-device=local",
-        f"--iree-hal-local-target-device-backends={backend}",
-        "--iree-llvmcpu-target-cpu=generic",
-        *flags,
-    )
 
 
 def source(program):

@@ -29,6 +29,12 @@ class Access:
         )
         self.key = (self.read.map, self.read.condition, *self.read.domain)
 
+    @property
+    def symbols(self) -> frozenset[int]:
+        """Those of the index and the condition."""
+        parts = *self.index, *(each.expression for each in self.condition)
+        return frozenset[int]().union(*[part.symbols for part in parts])
+
     def at(self, index: Iterable[Expression]) -> Access:
         """The same work items, at another index."""
         index = tuple(index)

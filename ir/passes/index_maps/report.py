@@ -74,6 +74,10 @@ class Symbol:
     """The map of a `product` or `expression`, the set of a `condition`, or where `data` is read."""
     end: str = ""
     """A `range` or `data` symbol is at least 0 and less than this."""
+    call: str = ""
+    """If the symbol belongs to one call: the id of that call's first result."""
+    original: str = ""
+    """The called function's own symbol, which this one stands for in that call."""
 
 
 @dataclass(kw_only=True)

@@ -1,7 +1,6 @@
 import itertools
 import random
 import re
-from functools import cache
 
 import islpy
 import numpy as np
@@ -10,28 +9,17 @@ import pytest
 from quantsat.ir.errors import InputError
 from quantsat.ir.interpreter import run
 from quantsat.ir.passes.index_maps import PASS, brevity
+from tests.ir.passes.index_maps.checks import (
+    Sources,
+    analyze,
+    both_ways,
+    entry,
+    one_op,
+    reached,
+    traced,
+)
 from tests.ir.shorthand import apply, build
 from tests.ir.tensor_programs import Program, array, random_shape, tensor
-
-both_ways = pytest.mark.parametrize("simplify", [True, False])
-
-
-def analyze(text, **options):
-    report = apply(PASS, build(text), **options)
-    assert not report.changed
-    return report
-
-
-def entry(report, value):
-    return next(each for each in report.values if each.value == value)
-
-
-def one_op(op, *shapes, **options):
-    """The report on `%y = op`, whose operands %a, %b... and result have these shapes."""
-    *types, result = [f"tensor<{each}>" if "<" not in each else each for each in shapes]
-    arguments = ", ".join(f"%{name}: {type}" for name, type in zip("abcd", types, strict=False))
-    text = f"func @f({arguments}) -> {result}\n  %y = {op} : {result}\n  func.return %y"
-    return analyze(text, **options)
 
 
 def chain(first, steps, **options):
@@ -42,64 +30,9 @@ def chain(first, steps, **options):
     return analyze("\n  ".join([*lines, f"func.return %{len(steps)}"]), **options)
 
 
-@cache
-def python(text):
-    """The results of a map or the constraints of a set, as a Python tuple."""
-    body = re.split(" -> | : ", text)[1][1:-1].replace("floordiv", "//").replace("mod", "%")
-    return compile(f"({body},)" if body else "()", "<map>", "eval")
-
-
-def reached(report, value, point, sizes=None, data=None):
-    """The indices of a value that one work item needs, worked out from the report's text."""
-    symbols, found = {symbol.name: symbol for symbol in report.symbols}, set()
-    for read in entry(report, value).reads:
-        names = set(re.findall(r"s\d+", read.map + read.condition))
-        for symbol in reversed(report.symbols):
-            if symbol.name in names:
-                names.update(re.findall(r"s\d+", symbol.definition + symbol.end))
-        scopes = [{f"d{position}": index for position, index in enumerate(point)}]
-        for symbol in (symbol for name, symbol in symbols.items() if name in names):
-            scopes = [
-                scope | {symbol.name: number}
-                for scope in scopes
-                for number in values_of(symbol, scope, sizes, data)
-            ]
-        found |= {
-            eval(python(read.map), {}, scope)
-            for scope in scopes
-            if not read.condition or all(eval(python(read.condition), {}, scope))
-        }
-    return found
-
-
-def values_of(symbol, scope, sizes, data):
-    match symbol.kind:
-        case "range":
-            return range(eval(symbol.end, {}, scope))
-        case "size":
-            return [sizes[symbol.value][int(re.search(r"\d+", symbol.description)[0])]]
-        case "condition":
-            return [int(all(eval(python(symbol.definition), {}, scope)))]
-        case "data":
-            index = data[symbol.value][eval(python(symbol.definition), {}, scope)]
-            return [min(max(index, 0), eval(symbol.end, {}, scope) - 1)]
-    return eval(python(symbol.definition), {}, scope)
-
-
-class Sources(frozenset):
-    """The input elements that a number was computed from."""
-
-    def __add__(self, other):
-        return Sources(self | other)
-
-    __mul__ = __add__
-
-
 def traced_program(seed):
     rng = random.Random(seed)
-    x = np.empty(random_shape(rng, rng.choice([12, 24, 30, 36])), object)
-    for index in np.ndindex(x.shape):
-        x[index] = Sources([index])
+    x = traced(random_shape(rng, rng.choice([12, 24, 30, 36])))
     return Program(rng, x, Sources(), rng.randint(1, 6))
 
 
@@ -441,13 +374,6 @@ def test_maps_cross_branches_exactly_and_loops_whole():
     assert entry(report, "a").maps == ["(d0) -> (-d0 + 3)"]
     assert entry(report, "l").maps == entry(report, "b").maps == ["(d0)[s0] -> (s0)"]
     assert entry(report, "p").maps == ["(d0) -> ()"]
-
-
-def test_an_op_with_no_rule_is_an_error_only_if_an_output_depends_on_it():
-    text = "func @f(%a: tensor<2xf32>) -> tensor<2xf32>\n  %y = my.op %a : tensor<2xf32>\n  "
-    with pytest.raises(InputError, match=r"%y = my\.op: 'my\.op' has no rule"):
-        analyze(text + "func.return %y")
-    assert "'my.op' has no rule" in analyze(text + "func.return %a").skipped[0].reason
 
 
 def test_namesakes_in_nested_modules_are_told_apart():
