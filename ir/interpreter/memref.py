@@ -84,6 +84,23 @@ def _dimension(_: Frame, op: Operation, array: Array, axis: Array) -> Array:
     return np.array(array.shape[int(axis)], np.int64)
 
 
+@implements("memref.rank")
+def _rank(_: Frame, op: Operation, array: Array) -> Array:
+    return np.array(array.ndim, np.int64)
+
+
+@implements("memref.reshape")
+def _reshape(_: Frame, op: Operation, array: Array, shape: Array) -> Array:
+    return array.reshape(shape.tolist())
+
+
+@implements("tensor.insert")
+def _insert(_: Frame, op: Operation, element: Array, array: Array, *indices: Array) -> Array:
+    result = np.array(array)
+    result[_position(op, array, indices)] = element
+    return result
+
+
 @implements("tensor.extract_slice")
 def extract_slice(frame: Frame, op: Operation, array: Array, *_: Any) -> Array:
     part, shape = np.array(view(frame, op, array)), ranked_shape(op, op.result)

@@ -7,10 +7,17 @@ from quantsat.ir.core import CALLS, FUNCTIONS, RETURNS, Block, Module, Operation
 from quantsat.ir.dialects.control_flow import BRANCHES, first_passed
 from quantsat.ir.dialects.functions import Symbols, body, function_name, signature
 from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
+from quantsat.ir.passes.memref.aliasing import (
+    exclusive,
+    functions_with_other_memory,
+    may_be_overwritten,
+)
 from quantsat.ir.passes.memref.boxes import box, box_type, boxed_signature, unbox
-from quantsat.ir.passes.memref.fixed import fixed_blocks, fixed_names
+from quantsat.ir.passes.memref.builder import Builder
+from quantsat.ir.passes.memref.fixed import fixed_blocks, fixed_signatures
 from quantsat.ir.passes.memref.reuse import reusable_boxes
-from quantsat.ir.types import FunctionType, MemRefType, Type
+from quantsat.ir.passes.memref.thunks import add_thunks
+from quantsat.ir.types import FunctionType, MemRefType, TensorType, Type
 
 _CAST = "builtin.unrealized_conversion_cast"
 
@@ -30,17 +37,24 @@ class MemrefReport(PassReport):
     """New boxes."""
     reused: int = 0
     """Operands that were passed in a box that they already had."""
+    copied: int = 0
+    """Tensors that are copied into or out of a box, as their memory may be shared."""
 
 
 def convert(module: Module, _: MemrefOptions) -> MemrefReport:
-    return _Conversion(module).run()
+    ops = list(module.walk())
+    obstacles = fixed_signatures(ops)
+    for thunk in add_thunks(ops, obstacles):
+        ops += thunk.walk()
+    return _Conversion(ops, obstacles).run()
 
 
 class _Conversion:
-    def __init__(self, module: Module) -> None:
-        self.ops = list(module.walk())
+    def __init__(self, ops: list[Operation], obstacles: dict[Operation, str]) -> None:
+        self.ops, self.obstacles = ops, obstacles
         self.report, self.symbols = MemrefReport(), Symbols()
-        self.fixed_blocks, self.fixed_names = fixed_blocks(self.ops), fixed_names(self.ops)
+        self.fixed_blocks = fixed_blocks(ops)
+        self.with_other_memory = functions_with_other_memory(ops)
         self.signatures: dict[Operation | None, FunctionType] = {}
         self.boxes = reusable_boxes(self.ops)
         """The box of each value that has one wherever the value is in scope."""
@@ -52,7 +66,6 @@ class _Conversion:
         self.reused: list[Value] = []
 
     def run(self) -> MemrefReport:
-        self._refuse_two_signatures()
         # All receivers come before any sender, so the order of blocks and functions is free.
         for op in self.ops:
             if op.name in FUNCTIONS:
@@ -66,9 +79,12 @@ class _Conversion:
                 pairs = zip(op.operands, types, strict=True)
                 op.set_operands([self._send(op, operand, type) for operand, type in pairs])
                 self.report.changed = True
-        for value, memref in reversed(self.received.items()):
-            if value.users:
-                self._unbox(value, memref)
+        used = {value: memref for value, memref in self.received.items() if value.users}
+        unaliased = exclusive(used, self.with_other_memory)
+        for value, memref in reversed(used.items()):
+            self._unbox(
+                value, memref, isinstance(value.type, TensorType) and value not in unaliased
+            )
         for value in dict.fromkeys(self.reused):
             if not value.users and value not in self.received and value.producer:
                 value.producer.erase()
@@ -76,23 +92,11 @@ class _Conversion:
         self.report.changed |= bool(self.received or self.retyped or self.report.signatures)
         return self.report
 
-    def _refuse_two_signatures(self) -> None:
-        for op in self.ops:
-            if op.name == "func.constant" and self._obstacle(self.symbols.callee(op)):
-                raise op.error(
-                    "takes a function that an unknown op names, so it needs two signatures"
-                )
-
-    def _obstacle(self, function: Operation) -> Operation | None:
-        """The unknown op that names a function, if that keeps its signature from changing."""
-        user, type = self.fixed_names.get(function_name(function)), signature(function)
-        return user if user and type != boxed_signature(type) else None
-
     def _convert_function(self, function: Operation) -> None:
         name, old, blocks = function_name(function), signature(function), body(function)
         new = boxed_signature(old)
-        if user := self._obstacle(function):
-            self._skip(function, f"@{name} keeps its signature: the unknown '{user.name}' names it")
+        if obstacle := self.obstacles.get(function):
+            self._skip(function, f"@{name} keeps its signature: {obstacle}")
             new, blocks = old, blocks[1:]
         elif new != old:
             function.set_attribute("function_type", new.text)
@@ -164,14 +168,16 @@ class _Conversion:
         if memref := self.boxes.get(value) or self.local_boxes.get((op.block, value)):
             self.reused.append(value)
             return memref
-        ops, memref = box(value, op.location)
-        for each in ops:
+        copy = isinstance(value.type, TensorType) and may_be_overwritten(value, op)
+        memref = box(builder := Builder(op.location), value, copy)
+        for each in builder.ops:
             op.insert_before(each)
         self.local_boxes[op.block, value] = memref
         self.report.boxed += 1
+        self.report.copied += copy
         return memref
 
-    def _unbox(self, value: Value, memref: Value) -> None:
+    def _unbox(self, value: Value, memref: Value, copy: bool) -> None:
         owner = memref.owner
         if isinstance(owner, Block):
             function = owner.region.owner if owner.region else None
@@ -179,9 +185,11 @@ class _Conversion:
             insert = owner.prepend
         else:
             location, insert = owner.location, owner.insert_after
-        for op in reversed(unbox(memref, value, location)):
+        unbox(builder := Builder(location), memref, value, copy)
+        for op in reversed(builder.ops):
             insert(op)
         self.report.unboxed += 1
+        self.report.copied += copy
 
     def _skip(self, op: Operation, reason: str) -> None:
         self.report.skipped.append(Skipped(location=op.place, reason=reason))

@@ -2,8 +2,10 @@
 
 from functools import lru_cache
 
-from quantsat.ir.core import Operation, Value
-from quantsat.ir.dialects.segments import SEGMENT_SIZES, segment_sizes
+from quantsat.ir.attributes import UNIT
+from quantsat.ir.core import Value
+from quantsat.ir.passes.memref.builder import Builder
+from quantsat.ir.passes.memref.copies import private_copy
 from quantsat.ir.types import (
     ComplexType,
     FloatType,
@@ -42,31 +44,32 @@ def boxed_signature(type: FunctionType) -> FunctionType:
     return FunctionType(inputs, results)
 
 
-def box(value: Value, location: str | None) -> tuple[list[Operation], Value]:
-    """The ops that box a value, and the box."""
+def box(builder: Builder, value: Value, copy: bool) -> Value:
+    """A box that holds the value. With `copy`, a tensor's box has memory of its own."""
     type = box_type(value.type)
     assert type is not None
-    ops, memref = [], Value(type)
     if (storage := _storage(value.type)) is not value.type:
-        ops.append(Operation("quant.scast", [value], [Value(storage)], location=location))
-        value = ops[0].result
+        value = builder.value("quant.scast", [value], storage)
     if isinstance(storage, TensorType):
-        ops.append(Operation("bufferization.to_buffer", [value], [memref], location=location))
-    else:
-        no_sizes = {SEGMENT_SIZES: segment_sizes([[], []])}
-        ops.append(Operation("memref.alloc", [], [memref], properties=no_sizes, location=location))
-        ops.append(Operation("memref.store", [value, memref], location=location))
-    return ops, memref
+        memref = builder.value("bufferization.to_buffer", [value], type, read_only=UNIT)
+        return private_copy(builder, memref) if copy else memref
+    builder.add("memref.store", [value, memref := builder.allocate(type)])
+    return memref
 
 
-def unbox(memref: Value, value: Value, location: str | None) -> list[Operation]:
-    """The ops that define `value` from its box."""
+def unbox(builder: Builder, memref: Value, value: Value, copy: bool) -> None:
+    """Define `value` from its box. Without `copy`, no other tensor may have the box's memory."""
     storage = _storage(value.type)
-    name = "bufferization.to_tensor" if isinstance(storage, TensorType) else "memref.load"
-    if storage is value.type:
-        return [Operation(name, [memref], [value], location=location)]
-    read = Operation(name, [memref], [Value(storage)], location=location)
-    return [read, Operation("quant.scast", read.results, [value], location=location)]
+    stored = value if storage is value.type else Value(storage)
+    if not isinstance(storage, TensorType):
+        builder.add("memref.load", [memref], stored)
+    elif copy:
+        memref = private_copy(builder, memref)
+        builder.add("bufferization.to_tensor", [memref], stored, restrict=UNIT, writable=UNIT)
+    else:
+        builder.add("bufferization.to_tensor", [memref], stored, restrict=UNIT)
+    if stored is not value:
+        builder.add("quant.scast", [stored], value)
 
 
 def _passed_as(type: Type) -> Type:

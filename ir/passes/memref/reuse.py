@@ -7,8 +7,6 @@ So a memref qualifies only if it was allocated here, stays here, and is not writ
 from quantsat.ir.core import Block, Operation, Value
 from quantsat.ir.passes.memref.boxes import box_type
 
-_READS = frozenset({"memref.load", "bufferization.to_tensor"})
-
 
 def reusable_boxes(ops: list[Operation]) -> dict[Value, Value]:
     """Each value that was read from such a memref, with the memref. `ops` is in program order."""
@@ -18,18 +16,24 @@ def reusable_boxes(ops: list[Operation]) -> dict[Value, Value]:
         if allocation.name != "memref.alloc" or allocation.operands or allocation.block is None:
             continue
         memref, block = allocation.result, allocation.block
-        stores = [user for user in memref.users if user.name not in _READS]
+        stores = [user for user in memref.users if not _only_reads(user)]
         if not all(_fills(store, memref, block) for store in stores):
             continue
         position = position or {op: index for index, op in enumerate(ops)}
         filled = max((position[store] for store in stores), default=0)
         for read in memref.users:
             # A read outside the block runs only after all of the block has.
-            if read.name in _READS and (position[read] > filled or not _is_within(read, block)):
+            if _only_reads(read) and (position[read] > filled or not _is_within(read, block)):
                 type = box_type(read.result.type)
                 if type == memref.type and type.shape == ():
                     boxes[read.result] = memref
     return boxes
+
+
+def _only_reads(op: Operation) -> bool:
+    if op.name == "bufferization.to_tensor":
+        return op.attribute("writable") is None  # Or bufferization may compute in its memory.
+    return op.name == "memref.load"
 
 
 def _fills(op: Operation, memref: Value, block: Block) -> bool:

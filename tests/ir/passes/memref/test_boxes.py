@@ -3,7 +3,6 @@ import random
 import numpy as np
 import pytest
 
-from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.interpreter import Interpreter, run
 from quantsat.ir.passes.memref import PASS
@@ -47,9 +46,9 @@ def test_a_tensor_is_bufferized(shape):
         """,
         f"""
         util @f(%a: {memref}) -> {memref}
-          %x = bufferization.to_tensor %a : {tensor}
+          %x = bufferization.to_tensor %a {{restrict}} : {tensor}
           %y = my.op %x : {tensor}
-          %b = bufferization.to_buffer %y : {memref}
+          %b = bufferization.to_buffer %y {{read_only}} : {memref}
           util.return %b
         """,
     )
@@ -65,7 +64,7 @@ def test_a_quantized_value_travels_as_its_storage():
         """,
         f"""
         func @f(%a: memref<4xi8>) -> memref<i8>
-          %s = bufferization.to_tensor %a : tensor<4xi8>
+          %s = bufferization.to_tensor %a {{restrict}} : tensor<4xi8>
           %x = quant.scast %s : tensor<4x{Q}>
           %y = my.op %x : {Q}
           %t = quant.scast %y : i8
@@ -212,11 +211,22 @@ def test_a_function_that_an_unknown_op_names_keeps_its_signature():
         program.format("memref<f32>", "%v = memref.load %x : f32\n          " + call.format("%v")),
     )
     assert "@kernel keeps its signature" in report.skipped[0].reason
-    taken = program.format("f32", "%p = func.constant {value = @kernel} : (f32) -> f32")
-    module = build(taken)
-    with pytest.raises(InputError, match="two signatures"):
-        apply(PASS, module)
-    assert mlir.write(module) == mlir.write(build(taken))
+    lines = [
+        "%p = func.constant {value = @kernel} : (f32) -> f32",
+        "%y = func.call_indirect %p %x : f32",
+        "my.use %y",
+    ]
+    module = build(program.format("f32", "\n          ".join(lines)))
+    apply(PASS, module)
+    seen = []
+    Interpreter(module, {"my.use": seen.append}).call("f", np.array(2.5, "f"))
+    assert seen == [2.5]
+    assert "@kernel_boxed(%arg0: memref<f32>) -> memref<f32>" in iree_opt(mlir.write(module))
+
+
+def test_so_does_a_function_that_an_unknown_op_returns_from():
+    report = check(PASS, "func @f(%x: tensor<f32>) -> tensor<f32>\n  stablehlo.return %x")
+    assert "'stablehlo.return' returns from it" in report.skipped[0].reason
 
 
 def test_ids_and_locations_survive():
@@ -260,6 +270,7 @@ def test_a_private_memref_that_is_never_written_again_is_its_own_box(before):
         ("my.if;   memref.store %x %m", "%m", ""),
         ("memref.dealloc %m", "%m", ""),
         ("", "%m", "func.call %m {callee = @g}"),
+        ("", "%m", "%t = bufferization.to_tensor %m {restrict, writable} : tensor<f32>"),
         ("", "%m", "%alias = memref.cast %m : memref<f32>"),
     ],
 )
