@@ -169,7 +169,10 @@ def _items(text: str) -> list[str]:
 
 @lru_cache(maxsize=1024)  # Segment sizes and permutations are read again and again.
 def _listed_ints(text: str) -> tuple[int, ...]:
-    return tuple(map(as_int, _items(text)))
+    numbers = tuple(map(as_int, _items(text)))
+    if any(number.bit_length() > 64 for number in numbers):
+        raise _expected("integers of at most 64 bits", text)
+    return numbers
 
 
 def _dense_numbers(text: str, dtype_kinds: str, description: str) -> list[float]:

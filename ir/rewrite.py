@@ -15,7 +15,7 @@ Pattern = Callable[[Operation, RewriterT], bool]
 """Says whether it changed anything. It edits only through the rewriter.
 
 It may look at its op, at what that holds, and at its operands' producers and their operands: the
-driver comes back to the op when any of those changes.
+driver comes back to the op when any of those changes. To look at a value's users, it must `watch`.
 """
 
 
@@ -59,6 +59,7 @@ class Rewriter:
         self._maybe_dead: list[Operation] = []
         self._edited: dict[Block | None, None] = {}
         self._declined: dict[Operation, str] = {}
+        self._watchers: dict[Value, dict[Operation, None]] = {}
 
     def run(self, module: Module, patterns: Patterns[Self]) -> None:
         self._patterns = patterns.by_op_name()
@@ -94,6 +95,10 @@ class Rewriter:
         self._waiting.append(op)
         return True
 
+    def watch(self, value: Value, op: Operation) -> None:
+        """Try the op again the next time that a user of the value changes or goes."""
+        self._watchers.setdefault(value, {})[op] = None
+
     def insert(self, op: Operation, before: Operation) -> Operation:
         """Put a new op, or one that has been detached, in front of another."""
         before.insert_before(op)
@@ -108,9 +113,21 @@ class Rewriter:
         for index, value in values.items():
             old = op.operands[index]
             op.set_operand(index, value)
-            if not old.users and isinstance(old.owner, Operation):
-                self._maybe_dead.append(old.owner)
+            self._release(old)
         return self.changed(op)
+
+    def reset_operands(self, op: Operation, values: Iterable[Value]) -> bool:
+        """Change all operands, and perhaps their number."""
+        previous = op.operands
+        op.set_operands(values)
+        for old in previous:
+            self._release(old)
+        return self.changed(op)
+
+    def replace_value(self, value: Value, replacement: Value) -> None:
+        self._changed.update(value.users)
+        value.replace_uses(replacement)
+        self._release(value)
 
     def replace(self, op: Operation, values: Sequence[Value]) -> bool:
         """Give the op's users these values instead, and erase it."""
@@ -121,6 +138,9 @@ class Rewriter:
         return self.erase(op)
 
     def erase(self, op: Operation) -> bool:
+        if self._watchers:
+            for each in op.walk():
+                self._wake([*each.operands, *each.results])
         self._edited[op.block] = None
         self._maybe_dead += op.erase()
         return True
@@ -143,6 +163,18 @@ class Rewriter:
     def note_unused(self, op: Operation) -> None:
         """Say that an op may end up with no users."""
         self._maybe_dead.append(op)
+
+    def _release(self, value: Value) -> None:
+        """Note that a value has lost a user."""
+        if not value.users and isinstance(value.owner, Operation):
+            self._maybe_dead.append(value.owner)
+        if value in self._watchers:
+            self._wake([value])
+
+    def _wake(self, values: Iterable[Value]) -> None:
+        for value in values:
+            for op in self._watchers.pop(value, ()):
+                self._queue(op)
 
     def _seed(self, block: Block) -> None:
         """Queue definitions ahead of their uses, so that a chain folds in one sweep."""
@@ -179,6 +211,8 @@ class Rewriter:
                 continue
             self._edited[op.block] = None
             self._queue(op)
+            if self._watchers and len(op.operands) <= FEW_OPERANDS:
+                self._wake(op.operands)
             for result in op.results:
                 for user in result.users:
                     self._queue(user)

@@ -27,6 +27,18 @@ PROGRAMS = {
         func.func @f(%x: tensor<f32>) -> tensor<f32> { stablehlo.return %x : tensor<f32> }""",
     "an unknown terminator with a result": """
         func.func @f() { %y = "my.exit"() : () -> i32 }""",
+    "unranked tensors": """
+        func.func @f(%x: tensor<*xf32>, %y: tensor<*xf32>) -> tensor<*xf32> {
+          %z = math.powf %x, %y : tensor<*xf32>
+          return %z : tensor<*xf32>
+        }""",
+    "a function that is both a value and named by an unknown op": """
+        func.func private @g(f32)
+        func.func @f() -> ((f32) -> ()) {
+          "my.export"() {function = @g} : () -> ()
+          %g = func.constant @g : (f32) -> ()
+          return %g : (f32) -> ()
+        }""",
     "scalable vectors": """
         func.func @f(%x: vector<[4]xf32>) -> vector<[4]xf32> {
           %c = arith.constant dense<1.0> : vector<[4]xf32>

@@ -26,7 +26,7 @@ def parse_map(text: str) -> tuple[Expression, ...]:
         raise ParseError(f"{excerpt(text)} has a result of more than {MAX_LENGTH} characters")
     try:
         return tuple([_evaluate(_tree(result), inputs) for result in results])
-    except (SyntaxError, ValueError):
+    except (OverflowError, SyntaxError, ValueError):
         raise ParseError(f"{excerpt(text)} is not an affine map") from None
 
 

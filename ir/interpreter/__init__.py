@@ -8,6 +8,8 @@ from quantsat.ir.interpreter import (  # noqa: F401 (importing a dialect registe
     arith,
     control_flow,
     dispatch,
+    executables,
+    fences,
     hal,
     memref,
     quant,

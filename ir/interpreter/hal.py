@@ -112,6 +112,20 @@ def _allocate(frame: Frame, op: Operation, allocator: Allocator, *rest: Array) -
     return allocator.buffer(bytes(int(rest[-1])))
 
 
+@implements("hal.allocator.select")
+def _select(frame: Frame, op: Operation, *values: Any) -> list[Any]:
+    """Every candidate can serve, and the one with the highest affinity is taken as the best."""
+    count = len(values) // 2 - 1
+    pairs = zip(values[:count], values[count : 2 * count], strict=True)
+    return list(max(pairs, key=lambda pair: int(pair[1])))
+
+
+@implements("util.buffer.subspan")
+def _host_subspan(frame: Frame, op: Operation, buffer: Buffer, *numbers: Array) -> Buffer:
+    size, offset, length = numbers
+    return buffer.subspan(0, size).subspan(offset, length)
+
+
 @implements("hal.buffer.subspan")
 def _subspan(frame: Frame, op: Operation, buffer: Buffer, offset: Array, length: Array) -> Buffer:
     return buffer.subspan(offset, length)
@@ -193,6 +207,19 @@ def _export(frame: Frame, op: Operation, tensor: Array, *_: Array) -> BufferView
     return buffer if op.result.type.text == "!hal.buffer" else BufferView(buffer, tensor.shape)
 
 
+@implements("hal.tensor.alias")
+def _alias(frame: Frame, op: Operation, tensor: Array, *rest: Any) -> Array:
+    storage = next(each for each in rest if isinstance(each, Buffer | BufferView))
+    buffer = storage.buffer if isinstance(storage, BufferView) else storage
+    buffer.subspan(0, tensor.nbytes).data[:] = list(tensor.tobytes())
+    return tensor
+
+
+@implements("hal.tensor.transients")
+def _transients(frame: Frame, op: Operation, tensor: Array, *_: Any) -> Array:
+    return tensor
+
+
 @implements("hal.command_buffer.create")
 def _create_commands(frame: Frame, op: Operation, device: Device, *_: Array) -> CommandBuffer:
     return CommandBuffer(device)
@@ -222,6 +249,17 @@ def _copy(frame: Frame, op: Operation, commands: CommandBuffer, *values: Any) ->
     commands.commands.append(lambda: np.copyto(target, source))
 
 
+@implements("hal.command_buffer.update_buffer")
+def _update(
+    frame: Frame, op: Operation, commands: CommandBuffer, host: Buffer, *values: Any
+) -> None:
+    """The host's bytes are captured when the command is recorded."""
+    size, start, buffer, offset, length = values
+    target = _bytes(buffer, offset, length)
+    content = _bytes(host.subspan(0, size), start, len(target)).copy()
+    commands.commands.append(lambda: np.copyto(target, content))
+
+
 @implements("hal.command_buffer.push_descriptor_set")
 def _push(
     frame: Frame, op: Operation, commands: CommandBuffer, layout: Any, number: Array, *rest: Any
@@ -241,11 +279,19 @@ def _dispatch(
     commands.commands.append(lambda: executable(entry, numbers[:3], numbers[3:], bindings))
 
 
-@implements("hal.device.queue.execute", "hal.ex.submit_and_wait")
-def _submit(frame: Frame, op: Operation, *values: Any) -> None:
-    for value in values:
-        if isinstance(value, CommandBuffer):
-            value.run()
+@implements("hal.command_buffer.dispatch.indirect")
+def _dispatch_indirect(
+    frame: Frame, op: Operation, commands: CommandBuffer, executable: Executable, *values: Any
+) -> None:
+    count = op.read(SEGMENT_SIZES, as_ints, [0])[-1]
+    entry, buffer, offset, *constants = values[: len(values) - 3 * count]
+    workgroups, bindings = _bytes(buffer, offset, 12), _bindings(values, count)
+
+    def run() -> None:
+        counts = workgroups.copy().view(np.uint32).tolist()
+        executable(int(entry), counts, list(map(int, constants)), bindings)
+
+    commands.commands.append(run)
 
 
 @implements("hal.device.switch")

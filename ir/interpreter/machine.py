@@ -54,6 +54,8 @@ class Interpreter:
     """By name, what unknown ops and functions without a body do. Each takes just the values."""
     steps_left: int = 10_000_000
     symbols: Symbols = field(default_factory=Symbols)
+    bindings: Sequence[Any] = ()
+    """If the function is a kernel, the bytes of each of its interface bindings."""
 
     def call(self, name: str, *arguments: Any) -> list[Any]:
         functions = (each for each in self.module.functions() if function_name(each) == name)

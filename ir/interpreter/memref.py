@@ -74,7 +74,7 @@ def _copy(_: Frame, op: Operation, array: Array) -> Array:
     return np.array(array)
 
 
-@implements("memref.cast", "tensor.cast")
+@implements("memref.assume_alignment", "memref.cast", "tensor.cast")
 def _cast(_: Frame, op: Operation, array: Array) -> Array:
     return array
 

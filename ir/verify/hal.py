@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from quantsat.ir.attributes import as_int, as_list
 from quantsat.ir.core import Operation
+from quantsat.ir.dialects.functions import body, signature
+from quantsat.ir.dialects.hal_executables import CONSTANT_BLOCK, exits, keys
 from quantsat.ir.dialects.segments import SEGMENT_SIZES, operand_groups
 from quantsat.ir.verify.rules import (
     ANY,
@@ -13,7 +15,10 @@ from quantsat.ir.verify.rules import (
     Kind,
     Rule,
     check_yields,
+    expect_types,
+    has_dynamic_sizes,
     one_of,
+    one_region,
     op_rule,
     values_rule,
 )
@@ -22,6 +27,8 @@ _ALLOCATOR = one_of("!hal.allocator")
 _BUFFER = one_of("!hal.buffer")
 _COMMANDS = one_of("!hal.command_buffer")
 _DEVICE = one_of("!hal.device")
+_FENCE = one_of("!hal.fence")
+_HOST_BUFFER = one_of("!util.buffer")
 _VIEW = one_of("!hal.buffer_view")
 _BUFFER_OR_SLOT = one_of("!hal.buffer", "index")
 _CODE = one_of("i32")
@@ -65,6 +72,38 @@ def _segments(op: Operation) -> None:
         operand_groups(op)
 
 
+def _indirect_bindings(op: Operation) -> None:
+    _bindings(op)
+    if op.attribute(SEGMENT_SIZES) is not None and sum(map(len, operand_groups(op)[:-3])) < 5:
+        raise op.error("needs its workgroup count ahead of its bindings")
+
+
+def _selection(op: Operation) -> None:
+    count = len(op.operands) // 2 - 1
+    types = [result.type for result in op.results for _ in range(count)]
+    expect_types(op, "candidates", op.operands[:-2], types)
+
+
+def _tensor_barrier(op: Operation) -> None:
+    expect_types(op, "results", op.results, [source.type for source in op.operands[:-1]])
+
+
+def _transients(op: Operation) -> None:
+    expect_types(op, "results", op.results, [op.operands[0].type])
+
+
+def _constant_block(op: Operation) -> None:
+    one_region(op)
+    type, blocks = signature(op), body(op)
+    if not blocks or [each.text for each in type.inputs] not in ([], ["!hal.device"]):
+        raise op.error("needs a body that takes a device or nothing")
+    if len(keys(op)) != len(type.results):
+        raise op.error("needs a key for each result")
+    expect_types(op, "arguments", blocks[0].arguments, type.inputs)
+    for exit in exits(op):
+        expect_types(exit, "operands", exit.operands, type.results)
+
+
 def _switch(op: Operation) -> None:
     if len(op.read("conditions", as_list)) != len(op.regions):
         raise op.error("needs one region for each condition")
@@ -80,6 +119,9 @@ def _leading(operands: Sequence[Kind], results: Sequence[Kind], *checks: Rule) -
 RULES: dict[str, Rule] = {
     "hal.tensor.import": _leading([ANY], [TENSOR], _segments),
     "hal.tensor.export": _leading([TENSOR], [ANY], _segments),
+    "hal.tensor.barrier": op_rule([ANY], [], _tensor_barrier, more_operands=ANY, more_results=ANY),
+    "hal.tensor.transients": _leading([TENSOR], [TENSOR], _transients),
+    "hal.allocator.select": _leading([ANY, ANY], [_DEVICE, INTEGER], _selection),
     "hal.allocator.allocate": _leading([_ALLOCATOR], [_BUFFER]),
     "hal.buffer.allocator": op_rule([_BUFFER], [_ALLOCATOR]),
     "hal.buffer.subspan": op_rule([_BUFFER, INDEX, INDEX], [_BUFFER]),
@@ -95,5 +137,19 @@ RULES: dict[str, Rule] = {
     ),
     "hal.command_buffer.push_descriptor_set": _leading([_COMMANDS, ANY, ANY], [], _descriptor_set),
     "hal.command_buffer.dispatch": _leading([_COMMANDS], [], _bindings),
+    "hal.command_buffer.dispatch.indirect": _leading(
+        [_COMMANDS, ANY, ANY, _BUFFER_OR_SLOT, INDEX], [], _indirect_bindings
+    ),
+    "hal.command_buffer.update_buffer": _leading(
+        [_COMMANDS, _HOST_BUFFER, INDEX, INDEX, _BUFFER_OR_SLOT, INDEX, INDEX], []
+    ),
+    "util.buffer.subspan": op_rule([_HOST_BUFFER, INDEX, INDEX, INDEX], [_HOST_BUFFER]),
+    "hal.fence.create": _leading([], [_FENCE]),
+    "hal.fence.join": op_rule([], [_FENCE], more_operands=_FENCE),
+    "hal.fence.await": op_rule([INTEGER], [INTEGER], more_operands=_FENCE),
+    "hal.fence.signal": op_rule([_FENCE], []),
+    "hal.device.queue.barrier": op_rule([_DEVICE, INTEGER, _FENCE, _FENCE], []),
+    "hal.interface.binding.subspan": op_rule([], [ANY], has_dynamic_sizes, more_operands=INDEX),
+    CONSTANT_BLOCK: op_rule([], [], _constant_block),
     "hal.device.switch": op_rule([_DEVICE], [], _switch, more_results=ANY),
 }

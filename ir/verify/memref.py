@@ -1,7 +1,7 @@
 """Rules for reading and writing memrefs and tensors."""
 
 from quantsat.ir.core import Operation, Value
-from quantsat.ir.dialects.shapes import ranked_shape, shape_of
+from quantsat.ir.dialects.shapes import ranked_shape
 from quantsat.ir.types import element_type
 from quantsat.ir.verify.rules import (
     ANY,
@@ -10,6 +10,7 @@ from quantsat.ir.verify.rules import (
     TENSOR,
     Rule,
     expect_types,
+    has_dynamic_sizes,
     op_rule,
     same_shape,
 )
@@ -29,19 +30,14 @@ def _store(op: Operation) -> None:
     _access(op, op.operands[0], op.operands[1], op.operands[2:])
 
 
-def _allocation(op: Operation) -> None:
-    if len(op.operands) < (shape_of(op.result.type) or ()).count(None):
-        raise op.error(f"needs an operand for each dynamic size of {op.result.type}")
-
-
 def _same_element(op: Operation) -> None:
     if element_type(op.operands[0].type) != element_type(op.result.type):
         raise op.error(f"cannot turn {op.operands[0].type} into {op.result.type}")
 
 
 RULES: dict[str, Rule] = {
-    "memref.alloc": op_rule([], [MEMREF], _allocation, more_operands=INDEX),
-    "memref.alloca": op_rule([], [MEMREF], _allocation, more_operands=INDEX),
+    "memref.alloc": op_rule([], [MEMREF], has_dynamic_sizes, more_operands=INDEX),
+    "memref.alloca": op_rule([], [MEMREF], has_dynamic_sizes, more_operands=INDEX),
     "memref.dealloc": op_rule([MEMREF], []),
     "memref.copy": op_rule([MEMREF, MEMREF], []),
     "memref.load": op_rule([MEMREF], [ANY], _load, more_operands=INDEX),

@@ -124,6 +124,11 @@ def same_shape(op: Operation) -> None:
     expect_shape(op, op.results[0], shape_of(op.operands[0].type))
 
 
+def has_dynamic_sizes(op: Operation) -> None:
+    if len(op.operands) < (shape_of(op.result.type) or ()).count(None):
+        raise op.error(f"needs an operand for each dynamic size of {op.result.type}")
+
+
 def check_yields(op: Operation, terminator: str, types: Sequence[Type] | None = None) -> None:
     """Check that each region of `op` leaves by `terminator`, with values of these types."""
     for region in op.regions:

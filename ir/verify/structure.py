@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 from quantsat.ir.core import CALLS, FUNCTIONS, Block, Module, Operation, Region, Value
 from quantsat.ir.dialects.control_flow import TERMINATORS, definition_order
+from quantsat.ir.dialects.dispatch import WORKGROUPS
 from quantsat.ir.dialects.dominance import dominator_tree
 from quantsat.ir.dialects.functions import Symbols
+from quantsat.ir.dialects.hal_executables import CONSTANT_BLOCK
 from quantsat.ir.verify.functions import check_reference
 from quantsat.ir.verify.rules import Rule
 
-_ISOLATED = FUNCTIONS | {"builtin.module", "util.initializer", "flow.dispatch.workgroups"}
+_ISOLATED = FUNCTIONS | {"builtin.module", "util.initializer", WORKGROUPS, CONSTANT_BLOCK}
 _REFERENCES = CALLS | {"func.constant"}
 
 

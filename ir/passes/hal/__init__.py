@@ -4,10 +4,21 @@ from dataclasses import dataclass, field
 
 from quantsat.ir.core import Module
 from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
-from quantsat.ir.passes.hal import arithmetic, buffers, casts, switches
+from quantsat.ir.passes.hal import (
+    arithmetic,
+    bindings,
+    buffers,
+    casts,
+    executables,
+    fences,
+    switches,
+    tensors,
+)
 from quantsat.ir.passes.hal.rewriter import HalRewriter
+from quantsat.ir.rewrite import Patterns
 
-PATTERNS = arithmetic.PATTERNS + buffers.PATTERNS + casts.PATTERNS + switches.PATTERNS
+_GROUPS = arithmetic, bindings, buffers, casts, executables, fences, switches, tensors
+PATTERNS = sum((group.PATTERNS for group in _GROUPS), Patterns[HalRewriter]())
 
 
 @dataclass(frozen=True, kw_only=True)

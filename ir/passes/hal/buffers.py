@@ -12,12 +12,25 @@ from quantsat.ir.types import INDEX, IndexType
 PATTERNS = Patterns[HalRewriter]()
 
 SUBSPAN = "hal.buffer.subspan"
+HOST_SUBSPAN = "util.buffer.subspan"
 CREATE_VIEW = "hal.buffer_view.create"
 WHOLE_BUFFER = -1
 """As a length, this means up to the buffer's end, which a subspan and its source do not share."""
 
-Range = tuple[int, int, int]
-"""The positions of a buffer, an offset and a length among an op's operands."""
+Range = tuple[int, int, int | None]
+"""The positions of a buffer, an offset and any length among an op's operands."""
+
+
+@PATTERNS.rewrites("hal.allocator.select")
+def select_without_choice(op: Operation, rewriter: HalRewriter) -> bool:
+    """If all candidates have one device, or one queue affinity, then so has the chosen one."""
+    count, is_changed = len(op.operands) // 2 - 1, False
+    for position, result in enumerate(op.results):
+        candidates = set(op.operands[position * count : (position + 1) * count])
+        if len(candidates) == 1 and result.users:
+            rewriter.replace_value(result, candidates.pop())
+            is_changed = True
+    return is_changed
 
 
 @PATTERNS.rewrites("hal.buffer.allocator")
@@ -87,6 +100,22 @@ def subspans_into_copy(op: Operation, rewriter: HalRewriter) -> bool:
     return _fold_subspans(op, [(1, 2, 5), (3, 4, 5)], rewriter)
 
 
+@PATTERNS.rewrites("hal.command_buffer.update_buffer")
+def subspans_into_update(op: Operation, rewriter: HalRewriter) -> bool:
+    return _fold_host_subspan(op, 1, rewriter) | _fold_subspans(op, [(4, 5, 6)], rewriter)
+
+
+@PATTERNS.rewrites(HOST_SUBSPAN)
+def host_subspan_of_subspan(op: Operation, rewriter: HalRewriter) -> bool:
+    return _fold_host_subspan(op, 0, rewriter)
+
+
+@PATTERNS.rewrites("hal.command_buffer.dispatch.indirect")
+def subspans_into_indirect_dispatch(op: Operation, rewriter: HalRewriter) -> bool:
+    count = op.read(SEGMENT_SIZES, as_ints, [0])[-1]
+    return _fold_subspans(op, [(3, 4, None), *_bindings(op, count)], rewriter)
+
+
 @PATTERNS.rewrites("hal.command_buffer.push_descriptor_set")
 def subspans_into_descriptor_set(op: Operation, rewriter: HalRewriter) -> bool:
     return _fold_subspans(op, _bindings(op, (len(op.operands) - 3) // 4), rewriter)
@@ -125,7 +154,7 @@ def _fold_subspans(op: Operation, ranges: Iterable[Range], rewriter: HalRewriter
     for buffer, offset, length in ranges:
         if not producer(operands[buffer], SUBSPAN):
             continue
-        if rewriter.integers.get(operands[length]) == WHOLE_BUFFER:
+        if length is not None and rewriter.integers.get(operands[length]) == WHOLE_BUFFER:
             rewriter.decline(op, "a length of -1 reaches to the end of the subspan")
             continue
         span = _span(operands[buffer], rewriter)
@@ -134,6 +163,15 @@ def _fold_subspans(op: Operation, ranges: Iterable[Range], rewriter: HalRewriter
             total = rewriter.add(total, rewriter.constant(constant, INDEX, op), op)
         edits[buffer], edits[offset] = root, total
     return bool(edits) and rewriter.set_operands(op, edits)
+
+
+def _fold_host_subspan(op: Operation, position: int, rewriter: HalRewriter) -> bool:
+    """The operands from `position` on are a host buffer, its size and an offset into it."""
+    if not (subspan := producer(op.operands[position], HOST_SUBSPAN)):
+        return False
+    source, size, start, _ = subspan.operands
+    offset = rewriter.add(start, op.operands[position + 2], op)
+    return rewriter.set_operands(op, dict(enumerate([source, size, offset], position)))
 
 
 def _span(buffer: Value, rewriter: HalRewriter) -> Span:

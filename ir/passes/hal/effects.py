@@ -5,15 +5,17 @@ from quantsat.ir.dialects.elementwise import FXPMATH, QUANT_CASTS, STABLEHLO
 from quantsat.ir.dialects.hal_conditions import ALWAYS, parse_conditions
 
 _QUERIES = {
-    "hal": "buffer.allocator buffer.length buffer.subspan buffer_usage buffer_view.buffer "
-    "buffer_view.create buffer_view.dim buffer_view.dims buffer_view.element_type "
-    "buffer_view.encoding_type buffer_view.rank command_buffer.device device.allocator "
-    "device.query devices.count devices.get element_type encoding_type memory_type tensor.export",
+    "hal": "allocator.select buffer.allocator buffer.length buffer.subspan buffer_usage "
+    "buffer_view.buffer buffer_view.create buffer_view.dim buffer_view.dims "
+    "buffer_view.element_type buffer_view.encoding_type buffer_view.rank command_buffer.device "
+    "device.allocator device.query devices.count devices.get element_type encoding_type "
+    "fence.create fence.join interface.binding.subspan memory_type tensor.export tensor.transients",
     "stablehlo": "broadcast broadcast_in_dim concatenate convolution dot dot_general dynamic_slice "
     "gather iota pad reshape reverse slice transpose",
     "tensor": "cast collapse_shape dim empty expand_shape extract extract_slice from_elements",
+    "memref": "assume_alignment cast dim",
     "fxpmath": "real_matmul real_matmul_bias",
-    "util": "align cmp.eq cmp.ne null sizeof",
+    "util": "align buffer.subspan cmp.eq cmp.ne null sizeof",
 }
 _PURE = frozenset({*CONSTANTS, *FXPMATH, *QUANT_CASTS, *STABLEHLO}) | {
     f"{dialect}.{name}" for dialect, names in _QUERIES.items() for name in names.split()

@@ -1,10 +1,11 @@
 """The state that the HAL patterns share: known constants, and where each subspan really lies."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Block, Operation, Value
 from quantsat.ir.passes.hal.effects import is_pure
+from quantsat.ir.passes.hal.order import Order
 from quantsat.ir.rewrite import Rewriter
 from quantsat.ir.types import INDEX, IntegerType, Type
 
@@ -24,8 +25,20 @@ class HalRewriter(Rewriter):
         self.integers: dict[Value, int] = {}
         """The value of each integer constant that the driver has reached, read as signed."""
         self.spans: dict[Value, Span] = {}
+        self.order = Order()
         self._hoisted: set[Operation] = set()
         self._pools: dict[Block, tuple[Block, dict[Hashable, Operation]]] = {}
+
+    def insert(self, op: Operation, before: Operation) -> Operation:
+        self.order.forget(super().insert(op, before))
+        return op
+
+    def branch_instead(self, exits: Iterable[Operation], target: Block) -> None:
+        """Let each of these terminators pass its operands to a block."""
+        for exit in exits:
+            branch = Operation("cf.br", exit.operands, successors=[target], location=exit.location)
+            self.insert(branch, exit)
+            self.erase(exit)
 
     def pool(self, block: Block) -> tuple[Block, dict[Hashable, Operation]]:
         """The outermost entry block whose constants `block` may use, and all that share it."""
@@ -48,7 +61,7 @@ class HalRewriter(Rewriter):
             if constant.block:
                 self.note_edit(constant.block)
                 constant.detach()
-            entry.prepend(constant)
+            self.order.forget(entry.prepend(constant))
 
     def constant(self, content: int | str, type: Type, user: Operation) -> Value:
         """The constant of this integer or attribute text for `user`, made if there is none."""

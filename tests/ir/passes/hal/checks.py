@@ -14,7 +14,8 @@ from tests.ir.shorthand import apply, build
 ARGUMENTS = (
     "%device: !hal.device, %allocator: !hal.allocator, %commands: !hal.command_buffer, "
     "%kernel: !hal.executable, %a: !hal.buffer, %b: !hal.buffer, %view: !hal.buffer_view, "
-    "%fence: !hal.fence, %tensor: tensor<?xi8>, %i: index, %j: index, %word: i32, %flag: i1"
+    "%fence: !hal.fence, %tensor: tensor<?xi8>, %i: index, %j: index, %word: i32, %flag: i1, "
+    "%other: !hal.device, %host: !util.buffer"
 )
 _OPERANDS = re.compile(r"^[^{:\n]*", re.MULTILINE)
 _NUMBER = re.compile(r"(?<= )-?\d+\b")
@@ -30,6 +31,10 @@ def function(body):
 
 def canonicalize(module, **options):
     return apply(PASS, module, **options)
+
+
+def names_of(patterns):
+    return {each.__name__ for group in patterns.by_op_name().values() for each in group}
 
 
 def becomes(before, after, **options):

@@ -8,11 +8,13 @@ import pytest
 
 from quantsat.ir.errors import InputError
 from quantsat.ir.interpreter import Interpreter
+from quantsat.ir.interpreter.fences import Fence
 from quantsat.ir.interpreter.hal import Buffer, BufferView, CommandBuffer, Device
-from quantsat.ir.passes.hal import PATTERNS
-from tests.ir.passes.hal.checks import canonicalize, function
+from quantsat.ir.passes.hal import PATTERNS, executables
+from tests.ir.passes.hal.checks import canonicalize, function, names_of
 
 SIZE, I, J = 96, 3, 5  # noqa: E741 (the values of %i and %j)
+FENCE = "!hal.fence"
 FEATURE = '#hal.device.match.feature<"f16">'
 DEVICES = [(id, features) for id in ("aa", "ab", "b") for features in ((), (FEATURE,))]
 
@@ -31,6 +33,12 @@ class Program:
         name = f"%v{self.count}"
         self.lines.append(self.margin + (f"{name} = {line} : {type}" if type else line))
         return name
+
+    def emit_each(self, line, types):
+        self.count += 1
+        names = [f"%v{self.count}_{n}" for n in range(len(types))]
+        self.lines.append(f"{self.margin}{' '.join(names)} = {line} : {', '.join(types)}")
+        return names
 
     def number(self, value):
         match self.random.randrange(6):
@@ -55,7 +63,8 @@ class Program:
     def block(self, steps, depth):
         outer = len(self.buffers), len(self.views)
         kinds = [self.subspan] * 3 + [self.fill, self.copy, self.dispatch, self.view, self.query]
-        kinds += [self.owners, self.casts, self.tensor_sum]
+        kinds += [self.owners, self.casts, self.tensor_sum, self.update, self.indirect_dispatch]
+        kinds += [self.selection, self.annotations, self.binding, self.fences]
         for _ in range(steps):
             if depth < 2 and self.random.random() < 0.15:
                 self.switch(depth)
@@ -95,6 +104,95 @@ class Program:
         else:
             sizes = "array<i32: 1, 1, 1, 1, 1, 1, 0, 2, 2, 2>"
             self.emit(f"{dispatch}, {bindings} {{operandSegmentSizes = {sizes}}}")
+
+    def update(self):
+        target, offset, length, size = self.range(self.random.randint(0, 8))
+        host, whole = "%host", SIZE
+        for _ in range(self.random.randint(0, 3)):
+            start = self.random.randint(0, 9)
+            operands = f"{host}, {whole}, {self.number(start)}, {whole - start}"
+            host, whole = (
+                self.emit(f"util.buffer.subspan {operands}", "!util.buffer"),
+                whole - start,
+            )
+        source = f"{host}, {whole}, {self.number(self.random.randint(0, whole - size))}"
+        self.emit(
+            f"hal.command_buffer.update_buffer %commands, {source}, {target}, {offset}, {length}"
+        )
+
+    def indirect_dispatch(self):
+        counts, start, _, _ = self.range(12)
+        buffers, offsets, lengths, _ = zip(self.range(), self.range(), strict=True)
+        operands = ", ".join([counts, start, *buffers, *offsets, *lengths])
+        sizes = "{operandSegmentSizes = array<i32: 1, 1, 1, 1, 1, 0, 2, 2, 2>}"
+        self.emit(f"hal.command_buffer.dispatch.indirect %commands, %kernel, 0, {operands} {sizes}")
+
+    def selection(self):
+        count = self.random.randint(1, 3)
+        devices = self.random.choices(["%device", "%other"], k=count)
+        operands = ", ".join([*devices, *self.random.choices(["%i", "%j"], k=count)])
+        chosen = self.emit_each(
+            f"hal.allocator.select {operands}, %word, %word", ["!hal.device", "index"]
+        )
+        self.emit(f"test.observe {', '.join(chosen)}")
+
+    def annotations(self):
+        type = "tensor<?xi8>"
+        tensors = [self.emit("hal.tensor.import %view, %i", type)]
+        for name in self.random.choices(["alias", "transients", "transients"], k=3):
+            dim = self.random.choice(["%i", self.number(I)])
+            tensors.append(self.emit(f"hal.tensor.{name} {tensors[-1]}, {dim}, %b", type))
+        sources = ", ".join(self.random.choices(tensors, k=3))
+        fence = self.emit("hal.fence.create %device", FENCE)
+        results = self.emit_each(f"hal.tensor.barrier {sources}, {fence}", [type] * 3)
+        self.emit(f"test.observe {', '.join(results)}, {fence}")
+
+    def binding(self):
+        type, sizes = "memref<?x2x?xi8>", ", ".join(self.random.sample(["%i", "%j", "1", "4"], 2))
+        offset = self.random.choice(["", "8, "])
+        memref = self.emit(f"hal.interface.binding.subspan {offset}{sizes} {{binding = 0}}", type)
+        for _ in range(self.random.randint(0, 2)):
+            memref = self.emit(f"memref.assume_alignment {memref}", type)
+        axis = self.number(self.random.randrange(3))
+        self.emit(f"test.observe {self.emit(f'memref.dim {memref}, {axis}', 'index')}")
+
+    def fences(self):
+        """Each new fence is signaled once. What waits for `%fence` runs after the program."""
+        choose, sample = self.random.choice, self.random.choices
+        fences, unsignaled = ["%fence", self.emit("util.null", FENCE)], []
+        for _ in range(self.random.randint(2, 9)):
+            match choose(["create", "signal", "signal", "signal", "join", "await", "query"]):
+                case "join":
+                    joined = ", ".join(sample(fences, k=self.random.randrange(4)))
+                    fences.append(self.emit(f"hal.fence.join {joined}", FENCE))
+                case "await":
+                    awaited = ", ".join(["%word", *sample(fences, k=self.random.randrange(3))])
+                    self.emit(f"test.observe {self.emit(f'hal.fence.await {awaited}', 'i32')}")
+                case "query" if unsignaled:
+                    status = self.emit(f"hal.fence.query {choose(unsignaled)}", "i32")
+                    self.emit(f"test.observe {status}")
+                case kind:
+                    wait = choose(fences + fences[-1:] * 4)
+                    if kind == "create" or not unsignaled:
+                        unsignaled.append(self.emit("hal.fence.create %device", FENCE))
+                        fences.append(unsignaled[-1])
+                    if kind == "signal":
+                        self.signal(wait, unsignaled.pop(self.random.randrange(len(unsignaled))))
+        self.emit(f"test.observe {fences[-1]}")
+
+    def signal(self, wait, fence):
+        match self.random.randrange(4):
+            case 0:
+                self.emit(f"hal.fence.signal {fence}")
+            case 1:
+                work = self.emit("hal.command_buffer.create %device", "!hal.command_buffer")
+                # Nothing orders two submissions, so all write the same value.
+                self.emit(
+                    f"hal.command_buffer.fill_buffer {work}, %b, {self.count % SIZE}, 1, %word"
+                )
+                self.emit(f"hal.device.queue.execute %device, %i, {wait}, {fence}, {work}")
+            case _:
+                self.emit(f"hal.device.queue.barrier %device, %i, {wait}, {fence}")
 
     def view(self):
         buffer, offset, length, size = self.range()
@@ -170,7 +268,7 @@ class Program:
 
 
 def kernel(entry, workgroups, constants, bindings):
-    bindings[1] += np.uint8(bindings[0].sum() % 251)
+    bindings[1] += np.uint8((int(bindings[0].sum()) + sum(workgroups)) % 251)
 
 
 def behaviour(module, device_id, features):
@@ -178,12 +276,15 @@ def behaviour(module, device_id, features):
     device, other = Device(device_id, frozenset(features)), Device("other")
     a, b = device.allocator.buffer(bytes(range(SIZE))), other.allocator.buffer(bytes(SIZE))
     view = BufferView(other.allocator.buffer(bytes(range(100, 100 + SIZE))), (SIZE,))
-    seen = []
+    seen, fences = [], []
 
     def describe(value):
         match value:
             case BufferView():
                 return value.shape, value.buffer.data[: value.shape[0]].tobytes()
+            case Fence() | None:
+                fences.append(value)
+                return value is None or value.is_reached
             case Buffer():
                 return value.data.tobytes()
             case np.ndarray():
@@ -193,13 +294,24 @@ def behaviour(module, device_id, features):
     def observe(*values):
         seen.append([describe(value) for value in values])
 
-    arguments = [device, device.allocator, CommandBuffer(device), kernel, a, b, view, None]
+    arguments = [
+        device,
+        device.allocator,
+        CommandBuffer(device),
+        kernel,
+        a,
+        b,
+        view,
+        late := Fence(),
+    ]
+    arguments += [[1], I, J, 0, True, other, other.allocator.buffer(bytes(range(50, 50 + SIZE)))]
     try:
-        Interpreter(module, {"test.observe": observe}).call("f", *arguments, [1], I, J, 0, True)
+        Interpreter(module, {"test.observe": observe}, bindings=[a.data]).call("f", *arguments)
+        late.signal()
     except InputError as error:
         assert "aborts" in error.message
         seen.append("aborted")
-    return seen, [describe(value) for value in (a, b, view)]
+    return seen, [describe(value) for value in (a, b, view, *fences)]
 
 
 @pytest.mark.parametrize(
@@ -217,5 +329,4 @@ def test_meaning_is_kept(seeds):
         for device in DEVICES:
             if device_id in (None, device[0]):
                 assert behaviour(after, *device) == behaviour(before, *device), (seed, device)
-    every = {each.__name__ for group in PATTERNS.by_op_name().values() for each in group}
-    assert every <= set(applied)
+    assert names_of(PATTERNS) - names_of(executables.PATTERNS) <= set(applied)

@@ -14,8 +14,8 @@ from quantsat.ir.tensors import numpy_dtype
 # A scan's loop yields a new tensor in each round, with or without the pass.
 BUFFERIZE = "--one-shot-bufferize=allow-return-allocs-from-loops"
 TO_LLVM = """--convert-linalg-to-loops --expand-strided-metadata --lower-affine
-    --convert-scf-to-cf --llvm-request-c-wrappers --convert-math-to-libm --convert-to-llvm
-    --reconcile-unrealized-casts"""
+    --convert-scf-to-cf --llvm-request-c-wrappers --convert-math-to-llvm --convert-math-to-libm
+    --convert-to-llvm --reconcile-unrealized-casts"""
 
 
 def _pipe(text, *command):
