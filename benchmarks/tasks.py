@@ -17,7 +17,7 @@ from quantsat.app.passes import PASSES
 
 INTERFACES = ("http", "cli", "python")
 GRAPHS = ("wide", "deep", "shared", "constants")
-SHAPES = (*GRAPHS, "iree", "nested")
+SHAPES = (*GRAPHS, "iree", "nested", "calls", "fences")
 WARM_UP_OPS = 10
 
 _PYTHON_CALL = Path(__file__).with_name("python_call.py")
@@ -46,15 +46,16 @@ def _compiled(stage: str) -> Inputs:
 
 
 _HAL = shaped(hal.commands) | {"nested": hal.nested}
+_CALLS: Inputs = {"nested": programs.nested_calls, "calls": programs.many_calls}
 _MODELS = shaped(models.perceptron)
 _TABLES = shaped(cost_tables.table, ("wide", "deep", "shared"))
 
 TASKS = {
     task.name: task
     for task in (
-        Task("hal-canonicalize", _HAL | _compiled("hal")),
-        Task("memref-calling-convention", shaped(programs.calls) | _compiled("abi")),
-        Task("index-maps", shaped(programs.layouts) | _compiled("stablehlo")),
+        Task("hal-canonicalize", _HAL | _compiled("hal") | {"fences": hal.fences}),
+        Task("memref-calling-convention", shaped(programs.calls) | _compiled("abi") | _CALLS),
+        Task("index-maps", shaped(programs.layouts) | _compiled("stablehlo") | _CALLS),
         Task("rematerialize-constants", shaped(programs.regions) | _compiled("dispatch-creation")),
         Task("infer-quantized-types", shaped(programs.statistics)),
         Task("parse", _HAL | _compiled("stream"), writes="json"),

@@ -5,6 +5,7 @@ from benchmarks.inputs.builder import Builder
 BUFFER = "!hal.buffer"
 VIEW = "!hal.buffer_view"
 COMMANDS = "!hal.command_buffer"
+FENCE = "!hal.fence"
 FLAGS = "<{flags = 0 : i64}>"
 
 
@@ -35,6 +36,20 @@ def arithmetic(ops: int, shape: str) -> str:
         same = b.op("arith.addi", [b.source(made), b.constant(0, "i32")], "i32")
         made.append(b.op("arith.muli", [same, b.op("arith.addi", terms, "i32")], "i32"))
     return b.function(b.ends(made))
+
+
+def fences(ops: int) -> str:
+    """Submissions that are chained by barriers, joins and fences that are signaled at once."""
+    b = Builder(ops, "deep", "!hal.device", "i64", COMMANDS, FENCE)
+    device, queue, recording, latest = b.arguments
+    while not b.full:
+        ready, done, passed = (b.op("hal.fence.create", [device], FENCE, FLAGS) for _ in range(3))
+        b.op("hal.fence.signal", [ready])
+        wait = b.op("hal.fence.join", [latest, ready], FENCE, FLAGS)
+        b.op("hal.device.queue.execute", [device, queue, wait, done, recording], "", FLAGS)
+        b.op("hal.device.queue.barrier", [device, queue, done, passed], "", FLAGS)
+        latest = passed
+    return b.function([latest])
 
 
 def nested(ops: int) -> str:

@@ -34,6 +34,37 @@ def layouts(ops: int, shape: str) -> str:
     return b.function(b.ends(made))
 
 
+def nested_calls(ops: int) -> str:
+    """Functions that each call the one before twice, so that inlining would double at each."""
+    functions = []
+    for level in range(max(ops // 5, 1)):
+        b = Builder(5, "deep", MATRIX)
+        value = _layer(b, b.arguments[0])
+        for _ in range(2 if level else 0):
+            value = b.op("func.call", [value], MATRIX, f"<{{callee = @f{level - 1}}}>")
+        functions.append(b.function([value], f"f{level}"))
+    return "".join(functions)
+
+
+def many_calls(ops: int) -> str:
+    """One function that calls many small ones, each from several places."""
+    functions = []
+    for number in range(max(ops // 10, 1)):
+        b = Builder(3, "deep", MATRIX)
+        functions.append(b.function([_layer(b, b.arguments[0])], f"f{number}"))
+    b = Builder(ops - 3 * len(functions), "shared", MATRIX)
+    made = list(b.arguments)
+    while not b.full:
+        callee = f"<{{callee = @f{b.random.randrange(len(functions))}}}>"
+        made.append(b.op("func.call", [b.source(made)], MATRIX, callee))
+    return "".join(functions) + b.function(b.ends(made))
+
+
+def _layer(b: Builder, value: Value) -> Value:
+    turned = b.op("stablehlo.transpose", [value], MATRIX, "<{permutation = array<i64: 1, 0>}>")
+    return b.op("stablehlo.dot", [turned, value], MATRIX)
+
+
 def reshapes(count: int) -> str:
     """A stack of reshapes between shapes that share few strides."""
     b = Builder(count, "deep", "tensor<720xf32>")
