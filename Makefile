@@ -24,8 +24,8 @@ lint: $(VENV)/.test
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-cache
 
-# Crash rounds, PostgreSQL and S3, generated clients, build systems. Needs micromamba or conda,
-# and for the HTML report's tests `chromium` on PATH.
+# Crash rounds, PostgreSQL and S3, generated clients, build systems, machine code. Needs micromamba
+# or conda, `cc`, and for the HTML report's tests `chromium` on PATH.
 test-slow: $(VENV)/.test $(TOOLS)/.installed
 	$(WITH_TOOLS) $(VENV)/bin/pytest -m slow
 

@@ -1411,6 +1411,11 @@ components:
           description: Operands that were passed in a box that they already had.
           default: 0
           format: int64
+        copied:
+          type: integer
+          description: Tensors that are copied into or out of a box, as their memory may be shared.
+          default: 0
+          format: int64
       type: object
     MlirText:
       properties:
@@ -2031,6 +2036,14 @@ components:
         end:
           type: string
           description: A `range` or `data` symbol is at least 0 and less than this.
+          default: ''
+        call:
+          type: string
+          description: 'If the symbol belongs to one call: the id of that call''s first result.'
+          default: ''
+        original:
+          type: string
+          description: The called function's own symbol, which this one stands for in that call.
           default: ''
       type: object
       required:
