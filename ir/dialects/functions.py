@@ -1,5 +1,7 @@
 """Functions, and the symbols by which calls find them."""
 
+from collections.abc import Container
+
 from quantsat.ir.attributes import as_string, as_symbol, as_type
 from quantsat.ir.core import FUNCTIONS, RETURNS, Block, Operation
 from quantsat.ir.types import FunctionType
@@ -19,6 +21,11 @@ def signature(function: Operation) -> FunctionType:
 def body(function: Operation) -> list[Block]:
     """The function's own blocks. A declaration has none."""
     return function.regions[0].blocks if function.regions else []
+
+
+def terminators(op: Operation, names: Container[str]) -> list[Operation]:
+    """The ops of these names that end the blocks of the op's first region."""
+    return [block.last for block in body(op) if block.last and block.last.name in names]
 
 
 def unknown_exit(function: Operation) -> Operation | None:

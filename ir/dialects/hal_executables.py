@@ -2,7 +2,7 @@
 
 from quantsat.ir.attributes import as_list
 from quantsat.ir.core import Operation
-from quantsat.ir.dialects.functions import body
+from quantsat.ir.dialects.functions import body, terminators
 
 CONSTANT_BLOCK = "hal.executable.constant.block"
 
@@ -17,4 +17,4 @@ def keys(op: Operation) -> list[str]:
 
 
 def exits(op: Operation) -> list[Operation]:
-    return [block.last for block in body(op) if block.last and block.last.name == "hal.return"]
+    return terminators(op, ["hal.return"])

@@ -1,6 +1,6 @@
 """The sizes of an executable's interface bindings, which the binding op states."""
 
-from quantsat.ir.core import Operation, Value
+from quantsat.ir.core import Operation
 from quantsat.ir.dialects.shapes import shape_of
 from quantsat.ir.passes.hal.rewriter import HalRewriter, producer
 from quantsat.ir.rewrite import Patterns
@@ -31,7 +31,7 @@ def dim_of_binding(op: Operation, rewriter: HalRewriter) -> bool:
 
 
 def _binding(query: Operation, rewriter: HalRewriter) -> Operation | None:
-    value: Value = query.operands[0]
+    value = query.operands[0]
     for _ in range(MAX_CASTS):
         cast = value.producer
         if not (cast and cast.name in _KEEP_SIZES and cast.operands):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from quantsat.ir.attributes import list_attribute
 from quantsat.ir.core import FUNCTIONS, Block, Operation, Region, Value
+from quantsat.ir.dialects.functions import terminators
 from quantsat.ir.dialects.hal_conditions import ALWAYS, AnyOf, Condition, parse_conditions
-from quantsat.ir.dialects.hal_executables import exits
 from quantsat.ir.passes.hal.conditions import alternatives, decided, may_overlap, simplified, size
 from quantsat.ir.passes.hal.rewriter import HalRewriter
 from quantsat.ir.rewrite import Patterns
@@ -173,7 +173,7 @@ def _inline_blocks(op: Operation, rewriter: HalRewriter) -> bool:
     rest = Block(Value(result.type, result.id) for result in op.results)
     while op.next:
         rest.append(op.next.detach())
-    rewriter.branch_instead(exits(op), rest)
+    rewriter.branch_instead(terminators(op, ["hal.return"]), rest)
     entry, *others = body.blocks
     for nested in entry:
         op.insert_before(nested.detach())

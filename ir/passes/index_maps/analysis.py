@@ -226,9 +226,8 @@ class Analysis:
         offsets: dict[str, str] = {}
         for access in accesses:
             if (offset := self.indexing.linear_offset(op, memref, access.index)) is None:
-                self._skip(
-                    op.place, f"%{memref.id} has no linear offset: its layout is not strided"
-                )
+                reason = f"%{memref.id} has no linear offset: its layout is not strided"
+                self._skip(op.place, reason)
                 return []
             offsets[access.read.map] = map_text(len(access.domain), [offset])
         return list(offsets.values())

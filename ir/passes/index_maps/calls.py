@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from quantsat.ir.affine import Constraint, Expression, substitute
 from quantsat.ir.core import RETURNS, Operation, Value
-from quantsat.ir.dialects.functions import body
+from quantsat.ir.dialects.functions import body, terminators
 from quantsat.ir.passes.index_maps.access import Access
-from quantsat.ir.passes.index_maps.indexing import ZERO, Indexing, Reads
+from quantsat.ir.passes.index_maps.indexing import Indexing, Reads
 from quantsat.ir.passes.index_maps.needs import Needs
 from quantsat.ir.passes.index_maps.symbols import Definition
 
@@ -56,13 +56,12 @@ def summarize(function: Operation, needs: Needs, most_maps: int) -> Summary | No
 
     Bit n of a need's outputs stands for result n, and the bit after those for all other outputs.
     """
-    blocks = body(function)
-    returns = [block.last for block in blocks if block.last and block.last.name in RETURNS]
+    returns = terminators(function, RETURNS)
     count = len(returns[0].operands) if returns else 0
     summary = Summary(
         [[] for _ in range(count)],
         [],
-        {argument: position for position, argument in enumerate(blocks[0].arguments)},
+        {argument: position for position, argument in enumerate(body(function)[0].arguments)},
         {value: position for op in returns for position, value in enumerate(op.operands)},
     )
     room = most_maps * (len(summary.arguments) + count)
@@ -102,12 +101,6 @@ def _portable(position: int, access: Access, definitions: list[Definition]) -> A
     return ArgumentRead(position, None, [])
 
 
-class _Values(dict[str, Expression]):
-    def __missing__(self, name: str) -> Expression:
-        """A map that serves outputs of several ranks can name only dimensions of size 1."""
-        return ZERO
-
-
 class _Site:
     """Translates a callee's expressions for one map of one call's result."""
 
@@ -115,7 +108,7 @@ class _Site:
         self, summary: Summary, indexing: Indexing, call: Operation, access: Access
     ) -> None:
         self._summary, self._indexing, self._call, self._access = summary, indexing, call, access
-        self._values = _Values({f"d{axis}": part for axis, part in enumerate(access.index)})
+        self._values = {f"d{axis}": part for axis, part in enumerate(access.index)}
 
     def __call__(self, expression: Expression) -> Expression:
         return substitute(expression, self._values, self._indexing.simplify)

@@ -136,7 +136,10 @@ class Indexing:
 
 
 def _are_equal(op: Operation, sizes: Sizes, target: Sizes) -> bool:
-    """Whether two shapes with as many elements agree. Two dynamic sizes may trade elements."""
+    """Whether two shapes with as many elements agree.
+
+    Two dynamic sizes may trade elements, though only in an op that is given its result's shape.
+    """
     if [size.high for size in sizes] != [size.high for size in target]:
         return False
     return op.name == "stablehlo.reshape" or sum(bool(size.terms) for size in sizes) < 2

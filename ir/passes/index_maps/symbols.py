@@ -47,7 +47,7 @@ class SymbolTable:
         return self._define(Definition(entry, value, axis))
 
     def sizes(self, value: Value) -> tuple[Expression, ...]:
-        """None for an unranked value, which can only be needed whole."""
+        """Empty for an unranked value, which can only be needed whole."""
         shape = enumerate(shape_of(value.type) or ())
         return tuple([self.size(value, axis) if n is None else constant(n) for axis, n in shape])
 

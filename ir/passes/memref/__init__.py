@@ -9,6 +9,7 @@ from quantsat.ir.dialects.functions import Symbols, body, function_name, signatu
 from quantsat.ir.passes.contract import Options, Pass, PassReport, Skipped
 from quantsat.ir.passes.memref.aliasing import (
     exclusive,
+    exposed_arguments,
     functions_with_other_memory,
     may_be_overwritten,
 )
@@ -55,6 +56,7 @@ class _Conversion:
         self.report, self.symbols = MemrefReport(), Symbols()
         self.fixed_blocks = fixed_blocks(ops)
         self.with_other_memory = functions_with_other_memory(ops)
+        self.exposed = exposed_arguments(ops)
         self.signatures: dict[Operation | None, FunctionType] = {}
         self.boxes = reusable_boxes(self.ops)
         """The box of each value that has one wherever the value is in scope."""
@@ -72,7 +74,7 @@ class _Conversion:
                 self._convert_function(op)
         for op in self.ops:
             self._convert_results(op)
-        self.boxes |= self.received
+        self.boxes |= {v: memref for v, memref in self.received.items() if v not in self.exposed}
         for op in self.ops:
             types = self._operand_types(op)
             if types != [operand.type for operand in op.operands]:
@@ -82,9 +84,8 @@ class _Conversion:
         used = {value: memref for value, memref in self.received.items() if value.users}
         unaliased = exclusive(used, self.with_other_memory)
         for value, memref in reversed(used.items()):
-            self._unbox(
-                value, memref, isinstance(value.type, TensorType) and value not in unaliased
-            )
+            is_shared = isinstance(value.type, TensorType) and value not in unaliased
+            self._unbox(value, memref, copy=is_shared)
         for value in dict.fromkeys(self.reused):
             if not value.users and value not in self.received and value.producer:
                 value.producer.erase()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from quantsat.ir.core import CALLS, CONSTANTS, FUNCTIONS, RETURNS, Block, Operation, Value
+from quantsat.ir.dialects.functions import body
 from quantsat.ir.types import MemRefType, TensorType
 
 
@@ -15,6 +16,17 @@ def functions_with_other_memory(ops: list[Operation]) -> set[Operation | None]:
         if op.name in CALLS
         or op.name == "func.call_indirect"
         or any(isinstance(operand.type, MemRefType) for operand in op.operands)
+    }
+
+
+def exposed_arguments(ops: list[Operation]) -> set[Value]:
+    """Those whose box the function might write to, as it may be one of its memref arguments too."""
+    entries = [blocks[0] for op in ops if op.name in FUNCTIONS and (blocks := body(op))]
+    return {
+        argument
+        for entry in entries
+        if any(map(_may_be_written, entry.arguments))
+        for argument in entry.arguments
     }
 
 
@@ -40,6 +52,12 @@ def may_be_overwritten(tensor: Value, receiver: Operation) -> bool:
     """Bufferization reuses memory after a tensor's last use, even if its box is kept."""
     producer = tensor.producer
     return receiver.name not in RETURNS and not (producer and producer.name in CONSTANTS)
+
+
+def _may_be_written(value: Value) -> bool:
+    return isinstance(value.type, MemRefType) and any(
+        op.name != "memref.load" for op in value.users
+    )
 
 
 def _function_of(op: Operation | None) -> Operation | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from quantsat.ir.attributes import as_string, string_attribute
+from quantsat.ir.attributes import string_attribute
 from quantsat.ir.core import Block, Operation, Region, Value
 from quantsat.ir.dialects.functions import Symbols, function_name, signature
 from quantsat.ir.passes.memref.builder import Builder
@@ -14,14 +14,14 @@ def add_thunks(ops: list[Operation], fixed: Container[Operation]) -> list[Operat
     symbols = Symbols()
     taken = {op: symbols.callee(op) for op in ops if op.name == "func.constant"}
     taken = {op: function for op, function in taken.items() if function in fixed}
-    names = {op.read("sym_name", as_string, "") for op in ops} if taken else set()
+    names = {op.attribute("sym_name") for op in ops} if taken else set()
     thunks: dict[Operation, Operation] = {}
     for op, function in taken.items():
         if function not in thunks:
             name = f"{function_name(function)}_boxed"
-            while name in names:
+            while string_attribute(name) in names:
                 name += "_"
-            names.add(name)
+            names.add(string_attribute(name))
             thunks[function] = function.insert_after(_thunk(function, name))
         op.set_attribute("value", _reference(thunks[function]))
     return list(thunks.values())

@@ -1,5 +1,7 @@
 """The output goes on through bufferization, and still computes the same."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -85,6 +87,12 @@ def read(text):
     return module
 
 
+def bufferized(module):
+    lowered = iree_opt(mlir.write(module), "--one-shot-bufferize", "--canonicalize", GENERIC)
+    assert "tensor" not in lowered
+    return read(lowered)
+
+
 def assert_same_on_one_buffer(text, type, lower):
     module = read(text.replace("!t", type).replace("CONSTANTS", CONSTANTS))
     buffer = np.array([1, 2, 3], np.int32)
@@ -97,18 +105,26 @@ def assert_same_on_one_buffer(text, type, lower):
 @each_hazard
 @pytest.mark.parametrize("type", ["tensor<3xi32>", "tensor<?xi32>"])
 def test_bufferized_programs_keep_their_meaning(text, type):
-    def bufferized(module):
-        lowered = iree_opt(mlir.write(module), "--one-shot-bufferize", "--canonicalize", GENERIC)
-        assert "tensor" not in lowered
-        return lambda *arrays: run(read(lowered), "f", *arrays)
-
-    assert_same_on_one_buffer(text, type, bufferized)
+    assert_same_on_one_buffer(text, type, lambda module: partial(run, bufferized(module), "f"))
 
 
 @pytest.mark.slow
 @each_hazard
 def test_so_does_their_machine_code(text, tmp_path):
     assert_same_on_one_buffer(text, "tensor<?xi32>", lambda m: native.load(m, "f", tmp_path))
+
+
+@pytest.mark.parametrize("type", ["i32", "tensor<i32>"])
+def test_an_argument_keeps_its_value_if_its_buffer_is_also_one_to_write_to(type):
+    module = read(f"""
+        func.func @f(%x: {type}, %m: memref<i32>) -> {type} {{
+          %seven = arith.constant 7 : i32
+          memref.store %seven, %m[] : memref<i32>
+          return %x : {type}
+        }}""")
+    apply(PASS, module)
+    buffer = np.array(1, np.int32)
+    assert (*run(bufferized(module), "f", buffer, buffer), buffer) == (1, 7)
 
 
 @pytest.mark.parametrize(
