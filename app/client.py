@@ -132,10 +132,10 @@ class Client:
         return result.report
 
     def upload(self, path: Path) -> str:
-        """Send a file, or a folder as a zip, unless the server has it. Returns its digest."""
+        """Send a file, or a zip of a folder's samples, unless it is there. Returns its digest."""
         if path.is_dir():
             with TemporaryDirectory() as scratch:
-                return self.upload(_zip_folder(path, Path(scratch, "folder.zip")))
+                return self.upload(_zip_samples(path, Path(scratch, "folder.zip")))
         digest = digest_of(path)
 
         def attempt() -> None:
@@ -246,9 +246,11 @@ def _pauses(first: float, longest: float) -> Iterable[float]:
         pause = min(1.5 * pause, longest)
 
 
-def _zip_folder(folder: Path, archive: Path) -> Path:
-    """The same files always give the same zip, so that the server recognises it."""
+def _zip_samples(folder: Path, archive: Path) -> Path:
+    """The same samples always give the same zip, so that the server recognises it."""
+    from quantsat.solver.samples.files import files_in  # slow to import
+
     with zipfile.ZipFile(archive, "w") as zip:
-        for file in sorted(path for path in folder.rglob("*") if path.is_file()):
-            zip.writestr(zipfile.ZipInfo(file.relative_to(folder).as_posix()), file.read_bytes())
+        for name, file in files_in(folder).items():
+            zip.writestr(zipfile.ZipInfo(name), file.read_bytes())
     return archive

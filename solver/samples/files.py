@@ -8,6 +8,7 @@ import json
 import lzma
 import math
 import re
+import stat
 import tokenize
 import zipfile
 import zlib
@@ -89,8 +90,7 @@ class SampleFile:
 def sample_files(path: Path) -> Iterator[SampleFile]:
     """The files that hold the samples, in order. Each is open until the next is taken."""
     if path.is_dir():
-        files = {file.relative_to(path).as_posix(): file for file in path.rglob("*")}
-        files = {name: file for name, file in files.items() if file.is_file()}
+        files = files_in(path)
         budget = _Budget(sum(file.stat().st_size for file in files.values()))
         yield from _members(path.name, list(files), lambda name: files[name].open("rb"), budget)
         return
@@ -104,6 +104,41 @@ def sample_files(path: Path) -> Iterator[SampleFile]:
             yield SampleFile(path.name, arrays, stacked=True)
         else:
             raise _unknown_format(path.name)
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """The files of a folder that are read as samples, by their names in it. Links are followed."""
+    files = _walk(folder, visited=set(folder.resolve().parents))
+    found = {file.relative_to(folder).as_posix(): file for file in files}
+    return {name: file for name, file in found.items() if _is_sample(f"{folder.name}/{name}", file)}
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Enters no folder twice, so that links cannot lead it in circles."""
+    if (real := folder.resolve()) in visited:
+        return
+    visited.add(real)
+    with _reading(str(folder)):
+        entries = sorted(entry for entry in folder.iterdir() if not _is_hidden(entry.name))
+    for entry in entries:
+        with _reading(str(entry)):
+            mode = entry.stat().st_mode
+        if stat.S_ISDIR(mode):
+            yield from _walk(entry, visited)
+        elif stat.S_ISREG(mode):
+            yield entry
+
+
+def _is_hidden(name: str) -> bool:
+    """What people, file managers and file systems leave in a folder for themselves."""
+    return name.startswith((".", "__MACOSX", "lost+found"))
+
+
+def _is_sample(place: str, file: Path) -> bool:
+    if file.name.lower().endswith(_SUFFIXES):
+        return True
+    with _reading(place), file.open("rb") as stream:
+        return bool(_arrays(place, stream, _archive(place, stream, _Budget(file.stat().st_size))))
 
 
 class _Budget:
@@ -142,7 +177,7 @@ def _members(
 ) -> Iterator[SampleFile]:
     """One sample a file. Notes, listings and what file managers leave behind are passed over."""
     for name in sorted(names, key=_natural_order):
-        if any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(name).parts):
+        if any(map(_is_hidden, PurePosixPath(name).parts)):
             continue
         place = f"{container}/{name}"
         with _reading(place), open_member(name) as stream:

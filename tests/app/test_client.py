@@ -1,7 +1,9 @@
 """`--server` gives what a run in-process gives."""
 
+import io
 import json
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -50,6 +52,24 @@ def test_external_data_and_a_folder_of_samples_are_uploaded_once(cli, server, tm
         assert cli(*command, "--server", server.url) == here
         assert Path("out.onnx").read_bytes() == expected
     assert len(uploads(server)) == before + 3
+
+
+def test_only_the_samples_of_a_folder_are_uploaded(cli, server, reference):
+    for folder in "folder/.git", "linked":
+        Path(folder).mkdir(parents=True)
+    Path("folder/more").symlink_to("../linked")
+    names = ["0.npz", "more/1.npz", "more/no extension", ".git/2.npz", ".3.npz"]
+    for name, sample in zip(names, np.load(reference.samples)["x"], strict=False):
+        with Path("folder", name).open("wb") as file:
+            np.savez(file, x=sample)
+    for name in ".env", "passwords.txt", "more/id_rsa":
+        Path("folder", name).write_text("secret")
+    with zipfile.ZipFile("folder/letter.docx", "w") as letter:
+        letter.writestr("text.xml", "secret")
+    command = ["quantize", reference.model, "--samples", "folder", "-o", "out.onnx"]
+    assert cli(*command, "--server", server.url) == cli(*command)
+    sent = server.http.get(uploads(server)[-1]).content
+    assert zipfile.ZipFile(io.BytesIO(sent)).namelist() == names[:3]
 
 
 @pytest.mark.skipif(not is_timed_here(load_target("onnxruntime")), reason="another architecture")

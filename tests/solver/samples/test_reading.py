@@ -51,6 +51,23 @@ def folder_of(folder, samples):
     return folder
 
 
+def test_links_are_followed_but_not_in_circles_or_out_of_the_top(tmp_path, model):
+    folder = folder_of(tmp_path / "samples", [{"x": x} for x in X[:4]])
+    (folder / "more").symlink_to(folder_of(tmp_path / "elsewhere", [{"x": x} for x in X[4:8]]))
+    np.savez(tmp_path / "not a sample.npz", x=X[8])
+    for name, target in {"itself": ".", "up": "..", "more/back": "../samples"}.items():
+        (folder / name).symlink_to(target)
+    samples = open_samples(folder, model(x=["n", 2, 3]))
+    assert sorted(feed["x"].min() for feed in samples) == [x.min() for x in X[:8]]
+
+
+def test_a_link_that_leads_nowhere_is_an_error(tmp_path, model):
+    folder = folder_of(tmp_path / "samples", [{"x": x} for x in X])
+    (folder / "more").symlink_to("unmounted")
+    with pytest.raises(InputError, match="samples/more: cannot read the samples"):
+        open_samples(folder, model(x=["n", 2, 3]))
+
+
 def test_every_container_gives_the_same_feeds_and_digest(tmp_path, model, npz):
     module = model(x=["n", 2, 3], ids=["n", "length"])
     save_file({"ids": IDS.astype(np.int32), "x": X}, tmp_path / "no extension")
