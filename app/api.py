@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quantsat.app import files
+from quantsat.app.outputs import require_writable
 from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
@@ -36,7 +37,7 @@ def load(path: StrPath) -> Module:
 
 def save(module: Module, path: StrPath) -> None:
     """Write a .json, .mlir or .onnx file, whole or not at all."""
-    files.require_writable(Path(path))
+    require_writable([Path(path)])
     files.write_module(module, Path(path), files.format_of(Path(path)))
 
 
@@ -69,13 +70,14 @@ def quantize(
     **options: object,
 ) -> QuantizationReport:
     """Quantize an ONNX model. `output` is written only if every demand is met."""
+    from quantsat.app.references import files_in
     from quantsat.solver.options import QuantizeOptions
 
     model, samples = _existing(model, samples)
     demands = checked_options(QuantizeOptions, options)
     output = Path(output)
     files.format_of(output, ("onnx",))
-    files.require_writable(output, model, samples)
+    require_writable([output], [model, samples, *files_in(demands)])
     if server:
         with _connect(server) as client:
             return client.quantize(model, samples, output, demands, progress)
@@ -138,7 +140,7 @@ def profile(
     from quantsat.solver.profile import measure_profile
     from quantsat.solver.targets import load_target
 
-    files.require_writable(Path(output))
+    require_writable([Path(output)], [Path(target)])
     measure_profile(load_target(str(target)), Path(output), progress)
 
 

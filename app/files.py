@@ -1,6 +1,5 @@
 """Users' files: a module's format follows from its extension, and `-` is a standard stream."""
 
-import os
 import re
 import sys
 from collections.abc import Iterator
@@ -38,20 +37,6 @@ def require(path: Path) -> Path:
     if not path.exists():
         raise InputError("no such file", str(path))
     return path
-
-
-def require_writable(path: Path, *others: Path | None) -> None:
-    """Refuse, before any work, an output that has no folder or would replace another file."""
-    if path == STREAM:
-        return
-    if path.is_dir():
-        raise InputError("is a folder, not a file", str(path))
-    if not path.parent.is_dir():
-        raise InputError(f"the folder '{path.parent}' does not exist", str(path))
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError("may not be written to", str(path))
-    if any(other and other.resolve() == path.resolve() for other in others):
-        raise InputError("would overwrite another of the files given", str(path))
 
 
 def read_text(path: Path) -> str:

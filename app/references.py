@@ -33,6 +33,11 @@ def blobs_in(options: Options) -> dict[str, str]:
     return references
 
 
+def files_in(options: Options) -> list[Path]:
+    """The files that options name in-process."""
+    return [Path(value) for value in _references(options).values()]
+
+
 def with_digests(options: OptionsT, upload: Callable[[Path], str]) -> OptionsT:
     """The options as a client sends them."""
     digests = {}

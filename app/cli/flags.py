@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -18,6 +19,8 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, summary: str) -> None:
         super().__init__(command, description=summary, allow_abbrev=False)
         self._option_flags: dict[str, tuple[argparse.Action, type[Options]]] = {}
+        self.files_named: list[Path] = []
+        """The files that the options given so far name, which no output may replace."""
 
     def add_server(self) -> None:
         self.add_argument(
@@ -40,8 +43,9 @@ class Parser(argparse.ArgumentParser):
         group = self.add_argument_group(title)
         owners = {field.name: (field, kind) for kind in kinds for field in fields(kind)}
         for name, (field, kind) in owners.items():
+            reading = _reading(field, self._json_value)
             flag = group.add_argument(
-                _flag(name), dest=_PREFIX + name, default=argparse.SUPPRESS, **_reading(field)
+                _flag(name), dest=_PREFIX + name, default=argparse.SUPPRESS, **reading
             )
             self._option_flags[name] = flag, kind
 
@@ -53,21 +57,35 @@ class Parser(argparse.ArgumentParser):
             flag.help = _help(descriptions(kind)[name], getattr(kind(), name))
         return super().format_help()
 
+    def given_options(self, arguments: argparse.Namespace, kind: type[Options]) -> dict[str, Any]:
+        """The values of those of these options that were given. An error names the flag."""
+        given = {
+            field.name: value
+            for field in fields(kind)
+            if (value := getattr(arguments, _PREFIX + field.name, None)) is not None
+        }
+        try:
+            options = checked_options(kind, given)
+        except InputError as error:
+            name, _, rest = (error.location or "").partition(".")
+            place = f"{_flag(name)} {'' if rest.isdigit() else rest}".strip() if name else None
+            raise InputError(error.message, place) from None
+        if given:
+            from quantsat.app.references import files_in  # Most runs are spared its imports.
 
-def given_options(arguments: argparse.Namespace, kind: type[Options]) -> dict[str, Any]:
-    """The values of those of these options that were given. An error names the flag."""
-    given = {
-        field.name: value
-        for field in fields(kind)
-        if (value := getattr(arguments, _PREFIX + field.name, None)) is not None
-    }
-    try:
-        checked_options(kind, given)
-    except InputError as error:
-        name, _, rest = (error.location or "").partition(".")
-        place = f"{_flag(name)} {'' if rest.isdigit() else rest}".strip() if name else None
-        raise InputError(error.message, place) from None
-    return given
+            self.files_named += files_in(options)
+        return given
+
+    def _json_value(self, text: str) -> object:
+        from pydantic_core import from_json
+
+        if not text.lstrip().startswith("{"):
+            self.files_named.append(Path(text))
+            text = read_text(Path(text))
+        try:
+            return from_json(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"invalid JSON: {error}") from None
 
 
 def _flag(name: str) -> str:
@@ -83,24 +101,15 @@ def _help(description: str, default: object) -> str:
     return text.replace("%", "%%")
 
 
-def _reading(field: Field[Any]) -> dict[str, Any]:
+def _reading(field: Field[Any], read_json: Callable[[str], object]) -> dict[str, Any]:
     """How argparse takes the value. Validation turns the text into numbers."""
     kinds = (field.type, *get_args(field.type))
     origins = [get_origin(kind) for kind in kinds]
     if field.type is bool:
         return {"action": argparse.BooleanOptionalAction}
     if dict in origins:
-        return {"type": _json_value, "metavar": "FILE|JSON"}
+        return {"type": read_json, "metavar": "FILE|JSON"}
     if Literal in origins:
         return {"choices": get_args(kinds[origins.index(Literal)])}
     metavar = field.name.rpartition("_")[2].upper()
     return {"action": "append" if list in origins else "store", "metavar": metavar}
-
-
-def _json_value(text: str) -> object:
-    from pydantic_core import from_json
-
-    try:
-        return from_json(text if text.lstrip().startswith("{") else read_text(Path(text)))
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"invalid JSON: {error}") from None

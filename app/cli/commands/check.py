@@ -7,6 +7,7 @@ from quantsat.app import api, files
 from quantsat.app.cli import UNMET
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import plain
+from quantsat.app.outputs import require_writable
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
@@ -14,8 +15,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     parser.add_argument("--target", default="onnxruntime", help="A built-in name, or a file.")
     parser.add_argument("--report", type=Path, metavar="FILE", help="Save the list as JSON.")
     args = parser.parse_args(arguments)
-    if args.report:
-        files.require_writable(args.report, args.model, Path(args.target))
+    require_writable([args.report], [args.model, Path(args.target)])
     report = api.check(args.model, args.target)
     if args.report:
         files.write_json(args.report, report)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api, files
-from quantsat.app.cli.flags import Parser, given_options
+from quantsat.app.cli.flags import Parser
+from quantsat.app.outputs import require_writable
 from quantsat.app.passes import PASSES, find_pass
 from quantsat.ir.errors import InputError
 
@@ -24,12 +25,11 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_server()
     parser.add_options("options of the passes", *models.values())
     args = parser.parse_args(arguments)
-    passes = [(name, given_options(args, models[name])) for name in args.passes]
+    passes = [(name, parser.given_options(args, models[name])) for name in args.passes]
     output_format = _output_format(args.output, args.to)
     if args.report == args.output == files.STREAM:
         raise InputError("the report and the module cannot both go to stdout; add -o FILE")
-    if args.report:
-        files.require_writable(args.report, args.output, args.input)
+    require_writable([args.output, args.report], [args.input, *parser.files_named])
 
     module, input_format = files.read_module(args.input)
     reports = api.run_pipeline(module, passes, server=args.server)
@@ -60,7 +60,6 @@ def _passes_in(arguments: Sequence[str]) -> list[str]:
 def _output_format(output: Path, wanted: str | None) -> str | None:
     if output == files.STREAM:
         return wanted
-    files.require_writable(output)
     if wanted and output.suffix[1:].lower() in set(files.FORMATS) - {wanted}:
         raise InputError(f"the name does not go with --to {wanted}", str(output))
     return wanted or files.format_of(output)

@@ -6,9 +6,10 @@ from dataclasses import fields
 from pathlib import Path
 
 from quantsat.app import api, files
-from quantsat.app.cli.flags import Parser, given_options
+from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_inference, print_quantization
+from quantsat.app.outputs import require_writable
 from quantsat.ir.errors import InputError
 from quantsat.solver.options import Demands, QuantizeOptions
 
@@ -25,10 +26,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_server()
     parser.add_options("demands", QuantizeOptions)
     args = parser.parse_args(arguments)
-    options = given_options(args, QuantizeOptions)
-    files.require_writable(args.output, args.model)
-    if args.report:
-        files.require_writable(args.report, args.model, args.output)
+    options = parser.given_options(args, QuantizeOptions)
+    require_writable([args.output, args.report], [args.model, args.samples, *parser.files_named])
     if files.format_of(args.model) == "onnx":
         _quantize_model(args, options)
     else:

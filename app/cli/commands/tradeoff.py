@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from quantsat.app import api, files
-from quantsat.app.cli.flags import Parser, given_options
+from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_tradeoff
+from quantsat.app.outputs import require_writable
 from quantsat.solver.options import TradeoffOptions
 
 
@@ -17,10 +18,10 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_server()
     parser.add_options("options", TradeoffOptions)
     args = parser.parse_args(arguments)
-    options = given_options(args, TradeoffOptions)
+    options = parser.given_options(args, TradeoffOptions)
     if args.report:
         files.format_of(args.report, ("json",))
-        files.require_writable(args.report)
+    require_writable([args.report], [args.model, args.samples, *parser.files_named])
     with progress_bar() as progress:
         report = api.tradeoff(
             args.model, samples=args.samples, server=args.server, progress=progress, **options

@@ -1,0 +1,61 @@
+"""A command's outputs: checked before any work, and put in place only after all of it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from quantsat.app.files import STREAM
+from quantsat.ir.errors import InputError
+
+
+def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse an output that has no folder, or would replace an input or another output."""
+    taken: dict[Path, Path] = {}
+    for output in _files(outputs):
+        _require_place(output)
+        for path in _with_data_file(output):
+            if taken.setdefault(path.resolve(), path) is not path:
+                raise InputError("would overwrite another output of this command", str(path))
+    # Finding a model's data files takes time, which a first build is spared.
+    if existing := [path for path in taken.values() if _is_file(path)]:
+        for input in (file for path in _files(inputs) for file in _files_read(path)):
+            for path in filter(input.samefile, existing):
+                raise InputError(f"would overwrite the input '{input}'", str(path))
+
+
+def _files(paths: Iterable[Path | None]) -> Iterator[Path]:
+    return (path for path in paths if path and path != STREAM)
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path's own raises if `.data` makes a name too long)
+
+
+def _is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def _with_data_file(output: Path) -> list[Path]:
+    return [output, output.with_name(f"{output.name}.data")] if _is_onnx(output) else [output]
+
+
+def _require_place(path: Path) -> None:
+    if path.is_dir():
+        raise InputError("is a folder, not a file", str(path))
+    if not path.parent.is_dir():
+        raise InputError(f"the folder '{path.parent}' does not exist", str(path))
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError("may not be written to", str(path))
+
+
+def _files_read(input: Path) -> Iterator[Path]:
+    if input.is_dir():
+        from quantsat.solver.samples.files import files_in  # slow to import
+
+        yield from files_in(input).values()
+    elif input.is_file():
+        yield input
+        if _is_onnx(input):
+            from quantsat.ir.formats.onnx import external_files  # slow to import
+
+            yield from external_files(input).values()
