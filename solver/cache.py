@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import shutil
+import weakref
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -13,8 +16,11 @@ from msgspec import msgpack
 from quantsat.ir.drafts import drafted
 from quantsat.ir.tensors import Array
 from quantsat.solver.digests import code_digest
+from quantsat.solver.locks import locked
 
 T = TypeVar("T")
+
+_IN_USE = "in-use.lock"
 
 
 def digest_of(*parts: object) -> str:
@@ -22,6 +28,20 @@ def digest_of(*parts: object) -> str:
     for part in parts:
         digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
     return digest.hexdigest()
+
+
+def make_private_folder(folder: Path) -> None:
+    """An analysis holds a model's weights and what its samples gave."""
+    if not folder.is_dir():
+        make_private_folder(folder.parent)
+        folder.mkdir(0o700, exist_ok=True)
+
+
+def remove_unless_in_use(folder: Path) -> bool:
+    """Remove the folder of a `Cache.for_content`, unless that object lives on in some process."""
+    with suppress(OSError), locked(folder / _IN_USE, wait=False):
+        shutil.rmtree(folder)
+    return not folder.exists()
 
 
 class Cache:
@@ -32,12 +52,18 @@ class Cache:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)  # The folders that were used longest ago are cleaned up first.
+        make_private_folder(folder)
 
     @classmethod
     def for_content(cls, root: Path, *content: object) -> Self:
-        return cls(root / "analysis" / digest_of(code_digest(), *content))
+        folder, held = root / "analysis" / digest_of(code_digest(), *content), ExitStack()
+        while True:
+            with suppress(FileNotFoundError):  # It was being cleaned up.
+                cache = cls(folder)
+                held.enter_context(locked(folder / _IN_USE, shared=True))
+                os.utime(folder)  # The folders that were used longest ago are cleaned up first.
+                weakref.finalize(cache, held.close)
+                return cache
 
     def get(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         if (entry := self.find(name, kind)) is None:
@@ -55,9 +81,9 @@ class Cache:
         return msgpack.decode(content, type=kind, dec_hook=_decode_array)
 
     def put(self, name: str, entry: object) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)  # It may have been cleaned up while in use.
+        make_private_folder(self._folder)  # Its user may have removed it in the meantime.
         content = msgpack.encode(entry, enc_hook=_encode_array)
-        with drafted(self._path(name)) as draft, draft.open("wb") as file:
+        with drafted(self._path(name), private=True) as draft, draft.open("wb") as file:
             file.writelines([_checksum(content), content])
 
     def _path(self, name: str) -> Path:

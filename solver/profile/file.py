@@ -1,5 +1,6 @@
 """A profile as it is saved. Every timing that can change a result enters through it."""
 
+import errno
 import platform
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -7,8 +8,9 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, ValidationError
 
-from quantsat.ir.drafts import drafted
+from quantsat.ir.drafts import FULL_DISK, drafted
 from quantsat.ir.errors import InputError
+from quantsat.solver.locks import locked
 from quantsat.solver.records import StrictRecord, explain
 from quantsat.solver.targets import LatencyTable, Target
 
@@ -45,18 +47,25 @@ def read(path: Path) -> Profile:
 
 def add_timings(path: Path, timings: Mapping[str, float]) -> dict[str, float]:
     """Save new timings, and return all. Any that another run has saved in the meantime stay."""
-    profile = read(path)
-    merged = {**timings, **profile.timings}
-    if merged != profile.timings:
-        try:
+    if (known := read(path).timings).keys() >= timings.keys():
+        return known
+    try:
+        # Replacing a file takes no right to write it, and root has every right.
+        if not path.stat().st_mode & 0o222:
+            raise PermissionError(errno.EACCES, "it is read-only")
+        with locked(path):
+            profile = read(path)
+            merged = {**timings, **profile.timings}
             save(profile.model_copy(update={"timings": merged}), path)
-        except OSError as error:
-            # Going on would let the next run, with other timings, write other bytes.
-            raise InputError(
-                f"the profile lacks this model's timings, and cannot take them ({error.strerror}); "
-                "run the same command once where the profile is writable",
-                path.name,
-            ) from None
+    except OSError as error:
+        if error.errno in FULL_DISK:
+            raise
+        # Going on would let the next run, with other timings, write other bytes.
+        raise InputError(
+            f"the profile lacks this model's timings, and cannot take them ({error.strerror}); "
+            "run the same command once where the profile is writable",
+            path.name,
+        ) from None
     return merged
 
 

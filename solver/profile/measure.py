@@ -19,6 +19,7 @@ from quantsat.solver.graph.kernels import drop_unreachable_kernels, rule_out, se
 from quantsat.solver.graph.model import ConstraintGraph, Picks, Site
 from quantsat.solver.graph.onnx_objections import OnnxObjections
 from quantsat.solver.graph.propagate import propagate
+from quantsat.solver.locks import locked
 from quantsat.solver.prepare.source import Source
 from quantsat.solver.prepare.weights import find_constants
 from quantsat.solver.price import latency
@@ -64,8 +65,11 @@ def measure_profile(target: Target, output: Path, progress: Progress) -> None:
 def own_profile(target: Target, folder: Path, progress: Progress) -> SavedProfile:
     """This machine's profile, which is measured the first time that it is needed."""
     name = digest_of(target.model_dump_json(), runtime.VERSION)[:16]
-    if not (path := folder / f"profile-{name}.json").exists():
-        measure_profile(target, path, progress)
+    # Of builds that start together one measures, or they would each price by another table.
+    with locked(folder / f"profile-{name}.lock"):
+        if not (path := folder / f"profile-{name}.json").exists():
+            measure_profile(target, path, progress)
+            path.chmod(0o600)
     return SavedProfile(path, target)
 
 

@@ -1,5 +1,6 @@
-import errno
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,14 +53,48 @@ def test_a_broken_profile_is_named(tmp_path, text):
         SavedProfile(path, TARGET)
 
 
-def test_a_read_only_profile_serves_only_the_timings_that_it_has(tmp_path, monkeypatch):
-    def refuse(*_):
-        raise OSError(errno.EROFS, "Read-only file system")
-
-    path = tmp_path / "profile.json"
+def new_profile(path):
     file.save(file.Profile(target=TARGET.name, latency={}, timings={"known": 0.5}), path)
-    monkeypatch.setattr(file, "save", refuse)
-    profile = SavedProfile(path, TARGET)
+    return path
+
+
+def test_a_read_only_profile_serves_only_the_timings_that_it_has(tmp_path):
+    new_profile(tmp_path / "real.json").chmod(0o444)
+    (link := tmp_path / "profile.json").symlink_to("real.json")
+    profile = SavedProfile(link, TARGET)
     assert profile.timing("known", lambda: 0.7) == 0.5
     with pytest.raises(InputError, match="run the same command once where the profile is writable"):
         profile.timing("new", lambda: 0.7)
+    assert link.is_symlink()
+    assert file.read(link).timings == {"known": 0.5}
+
+
+def test_a_linked_profile_is_written_through(tmp_path):
+    (link := tmp_path / "profile.json").symlink_to(real := new_profile(tmp_path / "real.json"))
+    SavedProfile(link, TARGET).timing("new", lambda: 0.7)
+    assert file.read(real).timings == {"known": 0.5, "new": 0.7}
+
+
+def test_builds_at_the_same_moment_lose_no_timing_and_agree_on_each(tmp_path):
+    path = new_profile(tmp_path / "profile.json")
+
+    def build(number):
+        keys = (f"own {number}", "shared")
+        return {key: SavedProfile(path, TARGET).timing(key, lambda: number) for key in keys}
+
+    with ThreadPoolExecutor(16) as threads:
+        used = list(threads.map(build, range(1, 17)))
+    assert all(each.items() <= file.read(path).timings.items() for each in used)
+
+
+def test_first_builds_at_the_same_moment_measure_the_machine_once(tmp_path, monkeypatch):
+    def measure_slowly(target, path, progress):
+        measured.append(path)
+        time.sleep(0.1)
+        new_profile(path)
+
+    measured = []
+    monkeypatch.setattr(measure, "measure_profile", measure_slowly)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: measure.own_profile(TARGET, tmp_path, print), range(4)))
+    assert len(measured) == 1
