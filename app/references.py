@@ -9,14 +9,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from quantsat.app.demands import FILE_OPTIONS
 from quantsat.ir.errors import InputError
 from quantsat.ir.passes.contract import Options, OptionsT
 
 DIGEST_PATTERN = "^[0-9a-f]{64}$"
 Digest = Annotated[str, Field(pattern=DIGEST_PATTERN)]
-
-# Each such option, and the name of the copy that a server works on.
-_FILE_OPTIONS = {"target": "target.yaml", "profile": "profile.json"}
 
 
 def digest_of(file: Path) -> str:
@@ -51,14 +49,14 @@ def with_digests(options: OptionsT, upload: Callable[[Path], str]) -> OptionsT:
 def with_files(options: OptionsT, copy_out: Callable[[str, str], Path]) -> OptionsT:
     """A request's options as the solver takes them. `copy_out` gets a digest and a file name."""
     paths = {
-        option: str(copy_out(digest, _FILE_OPTIONS[option]))
+        option: str(copy_out(digest, FILE_OPTIONS[option]))
         for option, digest in blobs_in(options).items()
     }
     return replace(options, **paths)
 
 
 def _references(options: Options) -> dict[str, str]:
-    values = {option: getattr(options, option, None) for option in _FILE_OPTIONS}
+    values = {option: getattr(options, option, None) for option in FILE_OPTIONS}
     return {
         option: value
         for option, value in values.items()

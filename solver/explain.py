@@ -1,8 +1,11 @@
 """The report on a quantized model: its figures, what was chosen for each layer, and why."""
 
+from importlib.metadata import version
+
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.graph.model import Site
+from quantsat.solver.prepare.aliases import layer_name
 from quantsat.solver.price.costs import FREE, Costs, Pricer
 from quantsat.solver.report import Layer, Output, QuantizationReport
 from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal, decibels
@@ -21,6 +24,7 @@ def report_on(
     sqnr_db = min((output.sqnr_db for output in outputs), default=None)
     layers = _Explainer(analysis, pricer, plan).layers()
     return QuantizationReport(
+        release=version("quantsat"),
         target=analysis.graph.target.name,
         objective=goal.objective,
         status=plan.assignment.status,
@@ -32,6 +36,7 @@ def report_on(
         speedup_measured=is_timed,
         predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
         sqnr_db=sqnr_db,
+        unmeasured=analysis.unmeasured,
         outputs=outputs,
         calibration_samples=len(reference.split.calibration) * reference.samples.per_feed
         if reference
@@ -92,7 +97,7 @@ class _Explainer:
         stored = Costs.total(self._pricer.kernel(each, picks[each]) for each in own)
         noise, total = costs.noise + stored.noise, self._plan.costs.noise
         return Layer(
-            name=op.place,
+            name=layer_name(op),
             op=op.name.removeprefix("onnx."),
             kernel=kernel.name,
             weights=picks[largest].name if largest and len(largest.kernels) > 1 else None,

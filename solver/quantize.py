@@ -129,7 +129,8 @@ class _Job:
         report = report_on(chosen, self._analysis, self._planner.pricer, self._goal, self._is_timed)
         report.notes[:0] = dict.fromkeys(self._notes)
         if self._options.explain:
-            report.tradeoff, report.graph = self.curve(), describe(self._analysis.graph)
+            report.tradeoff = self.curve()
+            report.graph = describe(self._analysis.graph, chosen.plan.picks)
         return report
 
     def curve(self) -> TradeoffReport:

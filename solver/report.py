@@ -11,6 +11,7 @@ class Layer(Record):
     """What was chosen for one op, and what that costs."""
 
     name: str
+    """As a pin or a tie takes it: the node's name, or else that of the tensor that it yields."""
     op: str
     kernel: str
     weights: str | None = None
@@ -56,6 +57,8 @@ class GraphNode(Record):
     label: str
     op: str | None = None
     """For an anchor, the name of its layer."""
+    picked: str | None = None
+    """For an anchor, the format that was chosen among those on its label's last line."""
 
 
 class GraphEdge(Record):
@@ -69,6 +72,12 @@ class Graph(Record):
 
 
 class QuantizationReport(Record):
+    model: str | None = None
+    """The name of the float model's file."""
+    demands: list[str] = Field(default_factory=list)
+    """The options that were given, as the flags that state them."""
+    release: str | None = None
+    """The version of quantsat that made the result."""
     target: str
     objective: str
     status: Literal["optimal", "feasible"]
@@ -83,7 +92,9 @@ class QuantizationReport(Record):
     """Whether `speedup` was timed. Without a speed budget it is the latency model's figure."""
     predicted_speedup: float
     sqnr_db: float | None
-    """The worst output on held-out samples. Absent if there were no samples to measure it on."""
+    """The worst output on held-out samples. Absent if it could not be measured."""
+    unmeasured: str | None = None
+    """Why `sqnr_db` is absent, if it is."""
     outputs: list[Output] = Field(default_factory=list)
     calibration_samples: int = 0
     held_out_samples: int = 0

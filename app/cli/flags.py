@@ -5,8 +5,10 @@ import os
 from collections.abc import Callable
 from dataclasses import Field, fields
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, NoReturn
 
+from quantsat.app.cli.output import without_passwords
+from quantsat.app.demands import choices_of, flag_name, takes
 from quantsat.app.files import read_text
 from quantsat.app.passes import checked_options
 from quantsat.ir.errors import InputError
@@ -15,7 +17,12 @@ from quantsat.ir.passes.contract import Options
 _PREFIX = "option_"
 
 
-class Parser(argparse.ArgumentParser):
+class DiscreetParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_passwords(message))
+
+
+class Parser(DiscreetParser):
     def __init__(self, command: str, summary: str) -> None:
         super().__init__(command, description=summary, allow_abbrev=False)
         self._option_flags: dict[str, tuple[argparse.Action, type[Options]]] = {}
@@ -45,7 +52,7 @@ class Parser(argparse.ArgumentParser):
         for name, (field, kind) in owners.items():
             reading = _reading(field, self._json_value)
             flag = group.add_argument(
-                _flag(name), dest=_PREFIX + name, default=argparse.SUPPRESS, **reading
+                flag_name(name), dest=_PREFIX + name, default=argparse.SUPPRESS, **reading
             )
             self._option_flags[name] = flag, kind
 
@@ -68,7 +75,7 @@ class Parser(argparse.ArgumentParser):
             options = checked_options(kind, given)
         except InputError as error:
             name, _, rest = (error.location or "").partition(".")
-            place = f"{_flag(name)} {'' if rest.isdigit() else rest}".strip() if name else None
+            place = f"{flag_name(name)} {'' if rest.isdigit() else rest}".strip() if name else None
             raise InputError(error.message, place) from None
         if given:
             from quantsat.app.references import files_in  # Most runs are spared its imports.
@@ -88,10 +95,6 @@ class Parser(argparse.ArgumentParser):
             raise argparse.ArgumentTypeError(f"invalid JSON: {error}") from None
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _help(description: str, default: object) -> str:
     if isinstance(default, bool):
         default = "on" if default else None
@@ -103,13 +106,11 @@ def _help(description: str, default: object) -> str:
 
 def _reading(field: Field[Any], read_json: Callable[[str], object]) -> dict[str, Any]:
     """How argparse takes the value. Validation turns the text into numbers."""
-    kinds = (field.type, *get_args(field.type))
-    origins = [get_origin(kind) for kind in kinds]
     if field.type is bool:
         return {"action": argparse.BooleanOptionalAction}
-    if dict in origins:
+    if takes(field, dict):
         return {"type": read_json, "metavar": "FILE|JSON"}
-    if Literal in origins:
-        return {"choices": get_args(kinds[origins.index(Literal)])}
+    if choices := choices_of(field):
+        return {"choices": choices}
     metavar = field.name.rpartition("_")[2].upper()
-    return {"action": "append" if list in origins else "store", "metavar": metavar}
+    return {"action": "append" if takes(field, list) else "store", "metavar": metavar}

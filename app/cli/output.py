@@ -1,5 +1,6 @@
 """What commands show: tables on standard output, and progress on a terminal."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,11 @@ from contextlib import contextmanager
 def plain(text: str) -> str:
     """Names come from users' files, and must not be able to drive the terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def without_passwords(text: str) -> str:
+    """A message may quote a URL that stood in the wrong place, and build logs are public."""
+    return re.sub(r"(:/+)\S*@", r"\1***@", text)
 
 
 def print_table(rows: Iterable[Sequence[str]]) -> None:

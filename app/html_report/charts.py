@@ -2,14 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from quantsat.solver.report import QuantizationReport
-
-Point = tuple[float, float]
+from quantsat.solver.report import QuantizationReport, TradeoffPoint
 
 _MOST_STEPS = 6
 # Points above this would flatten the part of the curve where there is something to choose.
 _ALL_BUT_EXACT_DB = 60
+
+
+class Point(NamedTuple):
+    along: float
+    sqnr_db: float
+    other: float
 
 
 @dataclass(frozen=True)
@@ -32,13 +37,24 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Chart:
-    """SQNR against one other figure."""
-
-    title: str
+class Figure:
+    name: Literal["size_ratio", "speedup"]
     label: str
+    word: str
+
+
+_SIZE, _SPEED = Figure("size_ratio", "Size ratio", "size"), Figure("speedup", "Speedup", "speed")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """SQNR against the figure that has a budget, and on a second axis the one that pays for it."""
+
+    along: Figure
+    other: Figure
     x: Axis
     y: Axis
+    other_y: Axis
     curve: list[Point]
     chosen: Point | None
 
@@ -46,22 +62,25 @@ class Chart:
 def tradeoff_charts(report: QuantizationReport) -> list[Chart]:
     if report.tradeoff is None:
         return []
-    by_size = [(point.size_ratio, point.sqnr_db) for point in report.tradeoff.by_size]
-    by_speed = [(point.speedup, point.sqnr_db) for point in report.tradeoff.by_speed]
     charts = [
-        _chart("Fidelity by size", "Size ratio", by_size, report.size_ratio, report.sqnr_db),
-        _chart("Fidelity by speed", "Speedup", by_speed, report.speedup, report.sqnr_db),
+        _chart(report, report.tradeoff.by_size, _SIZE, _SPEED),
+        _chart(report, report.tradeoff.by_speed, _SPEED, _SIZE),
     ]
     return [chart for chart in charts if chart]
 
 
 def _chart(
-    title: str, label: str, points: list[Point], figure: float, sqnr_db: float | None
+    report: QuantizationReport, points: list[TradeoffPoint], along: Figure, other: Figure
 ) -> Chart | None:
-    chosen = (figure, sqnr_db) if sqnr_db is not None and math.isfinite(sqnr_db) else None
-    ceiling = max(_ALL_BUT_EXACT_DB, chosen[1] + 10 if chosen else 0)
-    curve = sorted({point for point in points if point[1] <= ceiling})
+    def point(figures: QuantizationReport | TradeoffPoint, sqnr_db: float) -> Point:
+        return Point(getattr(figures, along.name), sqnr_db, getattr(figures, other.name))
+
+    sqnr_db = report.sqnr_db
+    chosen = point(report, sqnr_db) if sqnr_db is not None and math.isfinite(sqnr_db) else None
+    ceiling = max(_ALL_BUT_EXACT_DB, chosen.sqnr_db + 10 if chosen else 0)
+    curve = sorted({point(each, each.sqnr_db) for each in points if each.sqnr_db <= ceiling})
     if not curve:
         return None
-    xs, ys = zip(*curve, *([chosen] if chosen else []), strict=True)
-    return Chart(title, label, Axis.covering([*xs], 0.01), Axis.covering([*ys], 1), curve, chosen)
+    xs, ys, others = map(list, zip(*curve, *([chosen] if chosen else []), strict=True))
+    axes = Axis.covering(xs, 0.01), Axis.covering(ys, 1), Axis.covering([0, *others], 0.01)
+    return Chart(along, other, *axes, curve, chosen)

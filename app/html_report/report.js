@@ -1,15 +1,17 @@
 // Names from the model reach the page only as text nodes.
 const byId = (id) => document.getElementById(id);
 const { names, graph } = JSON.parse(byId("data").textContent);
+const SEARCHED = ".name, .reason, td:nth-child(n + 3):nth-child(-n + 5)";
 const body = byId("layers").tBodies[0];
 const layers = [...body.rows].map((row, index) => ({
   row,
   name: names[index],
-  text: [...row.cells].slice(1, 5).map((cell) => cell.textContent).join("\n").toLowerCase(),
+  text: [...row.querySelectorAll(SEARCHED)].map((part) => part.textContent).join("\n").toLowerCase(),
   reason: row.querySelector(".reason")?.textContent,
   hasWeights: row.querySelector(".weights").textContent !== "",
   keys: [...row.cells].map(({ dataset, textContent }) => dataset.value ? +dataset.value : textContent),
 }));
+const layerOfRow = new Map(layers.map((layer) => [layer.row, layer]));
 let selected;
 
 function filter() {
@@ -19,7 +21,14 @@ function filter() {
   for (const { row, text, reason, hasWeights } of layers) {
     row.hidden = !text.includes(wanted) || (onlyFloat && !reason) || (onlyWeights && !hasWeights);
   }
-  byId("shown").value = `${layers.filter(({ row }) => !row.hidden).length} of ${layers.length} layers`;
+  const shown = shownLayers();
+  byId("shown").value = `${shown.length} of ${layers.length} layers`;
+  // The selected row is the table's one tab stop, so it must be among those shown.
+  if (shown.length && selected.row.hidden) select(shown[0]);
+}
+
+function shownLayers() {
+  return [...body.rows].filter((row) => !row.hidden).map((row) => layerOfRow.get(row));
 }
 
 function filterBy(text) {
@@ -56,13 +65,25 @@ function goTo(layer) {
   layer.row.focus();
 }
 
-function step(event) {
-  const direction = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!direction) return;
-  event.preventDefault();
-  const shown = [...body.rows].filter((row) => !row.hidden);
-  const next = shown[shown.indexOf(selected.row) + direction];
-  if (next) goTo(layers.find(({ row }) => row === next));
+// The focus stays in the graph, and only the list scrolls, so the graph stays in view.
+function moveGraphTo(layer) {
+  if (layer.row.hidden) filterBy("");
+  select(layer);
+  byId("viewport").focus({ preventScroll: true });
+  const list = byId("layer-list");
+  const offset = layer.row.getBoundingClientRect().top - list.getBoundingClientRect().top;
+  list.scrollBy(0, offset - list.clientHeight / 3);
+}
+
+function onArrows(move) {
+  return (event) => {
+    const direction = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!direction) return;
+    event.preventDefault();
+    const shown = shownLayers();
+    const next = shown[shown.indexOf(selected) + direction];
+    if (next) move(next);
+  };
 }
 
 // The graph of a whole model is unreadable, so only one layer's anchors are drawn, with their
@@ -100,13 +121,21 @@ function element(tag, className, ...children) {
   return made;
 }
 
+function labelOf({ label, picked }) {
+  if (!picked) return [label];
+  const lastLine = label.lastIndexOf("\n") + 1;
+  const formats = label.slice(lastLine).split(" | ");
+  const shown = formats.map((format) => (format === picked ? element("mark", "", format) : format));
+  return [label.slice(0, lastLine), ...shown.flatMap((format) => [" | ", format]).slice(1)];
+}
+
 function boxFor(node, name) {
   const neighbour = node.op !== name && layerNamed.get(node.op);
-  const box = element(neighbour ? "button" : "div", `node ${node.kind}`, node.label);
+  const box = element(neighbour ? "button" : "div", `node ${node.kind}`, ...labelOf(node));
   box.classList.toggle("own", node.op === name);
   if (neighbour) {
     box.prepend(element("b", "", node.op));
-    box.onclick = () => goTo(neighbour);
+    box.onclick = () => moveGraphTo(neighbour);
   }
   boxes.set(node, box);
   return box;
@@ -118,7 +147,10 @@ function drawGraph(name, most = MOST_IN_A_RANK) {
     const row = element("div", "rank", ...rank.slice(0, most).map((node) => boxFor(node, name)));
     if (rank.length > most) {
       const more = element("button", "node link", `${rank.length - most} more`);
-      more.onclick = () => drawGraph(name, most * 4);
+      more.onclick = () => {
+        drawGraph(name, most * 4);
+        byId("viewport").focus({ preventScroll: true });
+      };
       row.append(more);
     }
     return row;
@@ -151,13 +183,26 @@ function drawEdges() {
 document.querySelector(".controls").oninput = filter;
 for (const heading of byId("layers").tHead.rows[0].cells) heading.onclick = () => sortBy(heading);
 for (const layer of layers) layer.row.onclick = () => select(layer);
-body.onkeydown = step;
+body.onkeydown = onArrows(goTo);
+byId("filter").onkeydown = (event) => {
+  if (!["ArrowDown", "Enter"].includes(event.key)) return;
+  event.preventDefault();
+  selected?.row.focus();
+};
+for (const button of document.querySelectorAll("#noisiest button")) {
+  button.onclick = () => goTo(layerNamed.get(button.dataset.layer));
+}
 for (const button of document.querySelectorAll("#reasons button")) {
   button.onclick = () => {
     filterBy(button.textContent);
     byId("filter").focus();
   };
 }
-if (graph) new ResizeObserver(drawEdges).observe(byId("canvas"));
-filter();
+if (graph) {
+  new ResizeObserver(drawEdges).observe(byId("canvas"));
+  byId("viewport").onkeydown = onArrows(moveGraphTo);
+}
 if (layers.length) select(layers.find((layer) => layer.hasWeights) ?? layers[0]);
+filter();
+// After Back, the browser fills the controls in again, last of all and without an input event.
+addEventListener("pageshow", () => setTimeout(filter));

@@ -1,6 +1,7 @@
 """The graph for people to look at: as DOT, and as data for the report."""
 
-from quantsat.solver.graph.model import Anchor, Constraint, ConstraintGraph
+from quantsat.solver.graph.model import Anchor, Constraint, ConstraintGraph, Picks
+from quantsat.solver.prepare.aliases import layer_name
 from quantsat.solver.report import Graph, GraphEdge, GraphNode
 
 _STYLES = {
@@ -13,10 +14,10 @@ _ESCAPES = str.maketrans(
 )
 
 
-def describe(graph: ConstraintGraph) -> Graph:
+def describe(graph: ConstraintGraph, picks: Picks | None = None) -> Graph:
     ids = {node: position for position, node in enumerate(graph.network)}
     return Graph(
-        nodes=[_describe_node(node, id) for node, id in ids.items()],
+        nodes=[_describe_node(node, id, picks) for node, id in ids.items()],
         edges=[GraphEdge(source=ids[tail], target=ids[head]) for tail, head in graph.network.edges],
     )
 
@@ -30,7 +31,7 @@ def to_dot(graph: Graph) -> str:
     return "\n".join(["digraph constraints {", "  rankdir=LR;", *nodes, *edges, "}", ""])
 
 
-def _describe_node(node: Anchor | Constraint, id: int) -> GraphNode:
+def _describe_node(node: Anchor | Constraint, id: int, picks: Picks | None) -> GraphNode:
     if isinstance(node, Constraint):
         return GraphNode(id=id, kind="constraint", label=node.kind)
     op = node.site.op if node.site else node.value.producer
@@ -41,5 +42,6 @@ def _describe_node(node: Anchor | Constraint, id: int) -> GraphNode:
         id=id,
         kind="operand" if node.kind == "operand" else "result",
         label="\n".join([*lines, " | ".join(node.formats)]),
-        op=op.place if op else None,
+        op=layer_name(op) if op else None,
+        picked=None if picks is None else node.picked_format(picks),
     )

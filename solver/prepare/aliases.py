@@ -14,3 +14,8 @@ def aliases(op: Operation) -> list[str]:
 def add_aliases(op: Operation, *names: str | None) -> None:
     merged = dict.fromkeys([*aliases(op), *filter(None, names)])
     op.attributes[_ATTRIBUTE] = list_attribute(map(string_attribute, merged))
+
+
+def layer_name(op: Operation) -> str:
+    """What a report calls an op, and a pin takes: its node's name, or else its first result's."""
+    return op.location or next((result.id for result in op.results), op.name)

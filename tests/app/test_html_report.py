@@ -95,7 +95,7 @@ def test_a_point_with_no_noise_is_left_off_the_curve(sqnr_db):
     report = report_of(1)
     circles = Parsed(report).tags.count("circle")
     report.tradeoff.by_size[-1].sqnr_db = sqnr_db
-    assert Parsed(report).tags.count("circle") == circles - 1
+    assert Parsed(report).tags.count("circle") == circles - 2
 
 
 @pytest.mark.parametrize("values", [[0.26, 0.93], [1, 1], [0, 0], [-12.5, 143], [0.2501, 0.2502]])
