@@ -433,12 +433,128 @@ paths:
           $ref: '#/components/responses/Status503'
         '507':
           $ref: '#/components/responses/Status507'
+    delete:
+      tags:
+      - blobs
+      summary: Delete a blob
+      operationId: delete_blob
+      parameters:
+      - name: sha256
+        in: path
+        required: true
+        schema:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          description: In lower-case hexadecimal.
+        description: In lower-case hexadecimal.
+      responses:
+        '204':
+          description: Successful Response
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '409':
+          $ref: '#/components/responses/Status409'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/blobs:
+    post:
+      tags:
+      - blobs
+      summary: Upload a blob, and learn its digest
+      operationId: create_blob
+      responses:
+        '201':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BlobInfo'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+    get:
+      tags:
+      - blobs
+      summary: List your blobs
+      operationId: list_blobs
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 20
+          format: int64
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000000000
+          minimum: 0
+          default: 0
+          format: int64
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BlobList'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
   /v1/quantizations:
     post:
       tags:
       - jobs
       summary: Quantize a model
-      description: Identical requests share one job, unless it failed or was cancelled.
+      description: Your identical requests share one run, unless it failed or was cancelled.
       operationId: create_quantization
       requestBody:
         required: true
@@ -551,7 +667,7 @@ paths:
       tags:
       - jobs
       summary: Cancel Quantization
-      description: Stop the work, for all who share the job. A finished job stays as it is.
+      description: End this job. Its run stops unless another job shares it. A finished job stays.
       operationId: cancel_quantization
       parameters:
       - name: id
@@ -585,7 +701,7 @@ paths:
       tags:
       - jobs
       summary: Work out a model's trade-off curve
-      description: Identical requests share one job, unless it failed or was cancelled.
+      description: Your identical requests share one run, unless it failed or was cancelled.
       operationId: create_tradeoff
       requestBody:
         required: true
@@ -698,7 +814,7 @@ paths:
       tags:
       - jobs
       summary: Cancel Tradeoff
-      description: Stop the work, for all who share the job. A finished job stays as it is.
+      description: End this job. Its run stops unless another job shares it. A finished job stays.
       operationId: cancel_tradeoff
       parameters:
       - name: id
@@ -727,6 +843,106 @@ paths:
           $ref: '#/components/responses/Status503'
         '507':
           $ref: '#/components/responses/Status507'
+  /v1/jobs:
+    get:
+      tags:
+      - jobs
+      summary: List your jobs of every kind
+      operationId: list_jobs
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 20
+          format: int64
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000000000
+          minimum: 0
+          default: 0
+          format: int64
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobList'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/quantizations/{id}/report.html:
+    get:
+      tags:
+      - jobs
+      summary: Get a job's report as a page
+      operationId: get_quantization_report
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/html:
+              schema:
+                type: string
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '409':
+          $ref: '#/components/responses/Status409'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/owner:
+    get:
+      tags:
+      - about
+      summary: Whose the token is, and its quota
+      operationId: get_owner
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Owner'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
   /v1/targets:
     get:
       tags:
@@ -871,6 +1087,16 @@ components:
       required:
       - digest
       - size
+    BlobList:
+      properties:
+        blobs:
+          items:
+            $ref: '#/components/schemas/StoredBlob'
+          type: array
+          description: The largest first.
+      type: object
+      required:
+      - blobs
     ConstantsOptions:
       properties:
         max_bytes:
@@ -958,6 +1184,11 @@ components:
           - type: string
           - type: 'null'
           description: For an anchor, the name of its layer.
+        picked:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: For an anchor, the format that was chosen among those on its label's last line.
       type: object
       required:
       - id
@@ -1283,6 +1514,21 @@ components:
       properties:
         id:
           type: string
+        kind:
+          type: string
+          enum:
+          - quantization
+          - tradeoff
+          default: quantization
+        model_name:
+          anyOf:
+          - type: string
+          - type: 'null'
+        demands:
+          items:
+            type: string
+          type: array
+          description: The request's options, as the flags that state them.
         state:
           type: string
           enum:
@@ -1300,6 +1546,14 @@ components:
           - type: string
           - type: 'null'
           description: What a running job is doing.
+        waiting_for:
+          anyOf:
+          - type: string
+            enum:
+            - worker
+            - storage
+          - type: 'null'
+          description: Set while no worker is alive, or the job's worker cannot reach the blobs.
         created:
           type: string
           format: date-time
@@ -1317,6 +1571,8 @@ components:
       properties:
         name:
           type: string
+          description: 'As a pin or a tie takes it: the node''s name, or else that of the tensor that
+            it yields.'
         op:
           type: string
         kernel:
@@ -1449,6 +1705,21 @@ components:
       required:
       - name
       - sqnr_db
+    Owner:
+      properties:
+        name:
+          type: string
+        blob_bytes:
+          type: integer
+          format: int64
+        blob_quota:
+          type: integer
+          format: int64
+      type: object
+      required:
+      - name
+      - blob_bytes
+      - blob_quota
     PipelineRequest:
       properties:
         module:
@@ -1612,6 +1883,21 @@ components:
       properties:
         id:
           type: string
+        kind:
+          type: string
+          enum:
+          - quantization
+          - tradeoff
+          default: quantization
+        model_name:
+          anyOf:
+          - type: string
+          - type: 'null'
+        demands:
+          items:
+            type: string
+          type: array
+          description: The request's options, as the flags that state them.
         state:
           type: string
           enum:
@@ -1629,12 +1915,24 @@ components:
           - type: string
           - type: 'null'
           description: What a running job is doing.
+        waiting_for:
+          anyOf:
+          - type: string
+            enum:
+            - worker
+            - storage
+          - type: 'null'
+          description: Set while no worker is alive, or the job's worker cannot reach the blobs.
         created:
           type: string
           format: date-time
         error:
           anyOf:
           - $ref: '#/components/schemas/ProblemDetails'
+          - type: 'null'
+        request:
+          anyOf:
+          - $ref: '#/components/schemas/QuantizationRequest'
           - type: 'null'
         result:
           anyOf:
@@ -1648,6 +1946,21 @@ components:
       - created
     QuantizationReport:
       properties:
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The name of the float model's file.
+        demands:
+          items:
+            type: string
+          type: array
+          description: The options that were given, as the flags that state them.
+        release:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The version of quantsat that made the result.
         target:
           type: string
         objective:
@@ -1685,8 +1998,12 @@ components:
           - type: number
             format: double
           - type: 'null'
-          description: The worst output on held-out samples. Absent if there were no samples to measure
-            it on.
+          description: The worst output on held-out samples. Absent if it could not be measured.
+        unmeasured:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why `sqnr_db` is absent, if it is.
         outputs:
           items:
             $ref: '#/components/schemas/Output'
@@ -1740,6 +2057,13 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
+        model_name:
+          anyOf:
+          - type: string
+            maxLength: 255
+            pattern: ^[^\x00]+$
+          - type: 'null'
+          description: What to call the model in the list of jobs and in the report. It changes no result.
         samples:
           anyOf:
           - type: string
@@ -1757,8 +2081,7 @@ components:
           $ref: '#/components/schemas/QuantizeOptions'
         output_name:
           type: string
-          maxLength: 60
-          pattern: ^[^/\\\x00]+\.[oO][nN][nN][xX]$
+          pattern: ^[^/\x00]+\.[oO][nN][nN][xX]$
           description: The name that the result will be saved under. One over 2 GB names its data file
             after it.
           default: model.onnx
@@ -1953,6 +2276,23 @@ components:
       additionalProperties: true
       type: object
       description: The report that the pass's own route gives.
+    StoredBlob:
+      properties:
+        digest:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        size:
+          type: integer
+          format: int64
+        used:
+          type: string
+          format: date-time
+          description: When it was last uploaded, asked for with HEAD, or named in a new job.
+      type: object
+      required:
+      - digest
+      - size
+      - used
     Symbol:
       properties:
         function:
@@ -2014,6 +2354,21 @@ components:
       properties:
         id:
           type: string
+        kind:
+          type: string
+          enum:
+          - quantization
+          - tradeoff
+          default: quantization
+        model_name:
+          anyOf:
+          - type: string
+          - type: 'null'
+        demands:
+          items:
+            type: string
+          type: array
+          description: The request's options, as the flags that state them.
         state:
           type: string
           enum:
@@ -2031,12 +2386,24 @@ components:
           - type: string
           - type: 'null'
           description: What a running job is doing.
+        waiting_for:
+          anyOf:
+          - type: string
+            enum:
+            - worker
+            - storage
+          - type: 'null'
+          description: Set while no worker is alive, or the job's worker cannot reach the blobs.
         created:
           type: string
           format: date-time
         error:
           anyOf:
           - $ref: '#/components/schemas/ProblemDetails'
+          - type: 'null'
+        request:
+          anyOf:
+          - $ref: '#/components/schemas/TradeoffRequest'
           - type: 'null'
         result:
           anyOf:
@@ -2124,6 +2491,13 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
+        model_name:
+          anyOf:
+          - type: string
+            maxLength: 255
+            pattern: ^[^\x00]+$
+          - type: 'null'
+          description: What to call the model in the list of jobs and in the report. It changes no result.
         samples:
           anyOf:
           - type: string
@@ -2447,19 +2821,19 @@ components:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status403:
-      description: A server without tokens answers neither web pages nor names other than localhost.
+      description: A server without tokens answers only to localhost, and not to other sites' pages.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status408:
-      description: The body stopped arriving.
+      description: The body stopped arriving, or came too slowly.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status413:
-      description: The body is too large.
+      description: The body is too large, or your blobs are at their quota.
       content:
         application/problem+json:
           schema:
@@ -2489,13 +2863,19 @@ components:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status404:
-      description: There is no such blob or job.
+      description: You have no such blob or job.
       content:
         application/problem+json:
           schema:
             $ref: '#/components/schemas/ProblemDetails'
     Status507:
       description: The server's disk is full.
+      content:
+        application/problem+json:
+          schema:
+            $ref: '#/components/schemas/ProblemDetails'
+    Status409:
+      description: An unfinished job needs the blob, or the job has no report.
       content:
         application/problem+json:
           schema:

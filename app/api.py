@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quantsat.app import files
-from quantsat.app.outputs import require_writable
+from quantsat.app.outputs import require_writable, staged
 from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
@@ -38,7 +38,9 @@ def load(path: StrPath) -> Module:
 def save(module: Module, path: StrPath) -> None:
     """Write a .json, .mlir or .onnx file, whole or not at all."""
     require_writable([Path(path)])
-    files.write_module(module, Path(path), files.format_of(Path(path)))
+    format = files.format_of(Path(path))
+    with staged(Path(path)) as draft:
+        files.write_module(module, draft, format)
 
 
 def run_pass(module: Module, name: str, *, server: str | None = None, **options: object) -> Any:
@@ -70,6 +72,7 @@ def quantize(
     **options: object,
 ) -> QuantizationReport:
     """Quantize an ONNX model. `output` is written only if every demand is met."""
+    from quantsat.app.demands import as_flags
     from quantsat.app.references import files_in
     from quantsat.solver.options import QuantizeOptions
 
@@ -78,12 +81,20 @@ def quantize(
     output = Path(output)
     files.format_of(output, ("onnx",))
     require_writable([output], [model, samples, *files_in(demands)])
-    if server:
-        with _connect(server) as client:
-            return client.quantize(model, samples, output, demands, progress)
-    from quantsat.solver.quantize import quantize_model
+    with staged(output) as draft:
+        if server:
+            with _connect(server) as client:
+                report = client.quantize(model, samples, draft, demands, progress)
+        else:
+            from quantsat.app.cache import local_cache
+            from quantsat.solver.quantize import quantize_model
 
-    return quantize_model(model, samples, output, demands, cache=_cache(), progress=progress)
+            with local_cache() as cache:
+                report = quantize_model(
+                    model, samples, draft, demands, cache=cache, progress=progress
+                )
+    report.model, report.demands = files.name_of(model), as_flags(demands)
+    return report
 
 
 def tradeoff(
@@ -102,9 +113,11 @@ def tradeoff(
     if server:
         with _connect(server) as client:
             return client.tradeoff(model, samples, demands, progress)
+    from quantsat.app.cache import local_cache
     from quantsat.solver.quantize import tradeoff_curve
 
-    return tradeoff_curve(model, samples, demands, cache=_cache(), progress=progress)
+    with local_cache() as cache:
+        return tradeoff_curve(model, samples, demands, cache=cache, progress=progress)
 
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
@@ -141,7 +154,8 @@ def profile(
     from quantsat.solver.targets import load_target
 
     require_writable([Path(output)], [Path(target)])
-    measure_profile(load_target(str(target)), Path(output), progress)
+    with staged(Path(output)) as draft:
+        measure_profile(load_target(str(target)), draft, progress)
 
 
 def _existing(model: StrPath, samples: StrPath | None) -> tuple[Path, Path | None]:
@@ -152,12 +166,3 @@ def _connect(server: str) -> Client:
     from quantsat.app.client import Client
 
     return Client(server)
-
-
-def _cache() -> Path:
-    from quantsat.app.cache import prune_cache
-    from quantsat.app.settings import load_settings
-
-    settings = load_settings()
-    prune_cache(settings)
-    return settings.cache

@@ -122,8 +122,8 @@ class Child:
 
 def _serve(pipe: Connection) -> None:
     # A signal to the whole process group must leave the parent to shut down in good order.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     sending = threading.Lock()
 

@@ -1,10 +1,10 @@
 """The same work as in-process, done by a service. Every request is safe to repeat."""
 
 import os
+import re
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -15,21 +15,24 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from quantsat.app.errors import ServiceError
-from quantsat.app.files import replacing
+from quantsat.app.files import name_of
 from quantsat.app.inputs import validate
 from quantsat.app.jobs.models import (
     QUANTIZATION,
     TRADEOFF,
+    UNFINISHED,
     Kind,
     QuantizationRequest,
     QuantizationResult,
     TradeoffRequest,
     TradeoffResult,
 )
+from quantsat.app.logs import log
 from quantsat.app.passes import Step, find_pass
 from quantsat.app.problems import ProblemDetails, as_error
 from quantsat.app.references import digest_of, with_digests
 from quantsat.ir.core import Module
+from quantsat.ir.drafts import blaming
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json
 from quantsat.ir.passes.contract import PassReport
@@ -44,7 +47,12 @@ T = TypeVar("T")
 # A server that has never answered is more likely mistyped than restarting.
 _FIRST_CONTACT_SECONDS = 10
 _OUTAGE_SECONDS = 300
+_NO_WORKER_SECONDS = 120
 _PASSING_STATUSES = (408, 429, 502, 503, 504)
+_STANDSTILLS = {
+    "worker": "the service has no live worker",
+    "storage": "the service cannot reach its storage",
+}
 
 
 class _PipelineAnswer(msgspec.Struct):
@@ -61,8 +69,9 @@ class Client:
             base = httpx.URL(url)
         except httpx.InvalidURL:
             base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host:
-            raise InputError(f"expected a server such as http://localhost:8000, found {url!r}")
+        # A password that holds a `/`, `?` or `#` is read as a port and what follows one.
+        if base.scheme not in ("http", "https") or not base.host or not _has_whole_login(url):
+            raise InputError("expected a server such as http://localhost:8000", "server")
         self._http = httpx.Client(
             base_url=base,
             headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -110,12 +119,9 @@ class Client:
         )
         assert isinstance(result, QuantizationResult)
         progress("download", 1)
-        files = {output: result.model}
+        self.download(result.model, output)
         if data := result.external_data.get(f"{output.name}.data"):
-            files[output.with_name(f"{output.name}.data")] = data
-        with ExitStack() as drafts:
-            for path, digest in files.items():
-                self.download(digest, drafts.enter_context(replacing(path)))
+            self.download(data, output.with_name(f"{output.name}.data"))
         if options.profile and result.timings:
             from quantsat.solver.profile.file import add_timings  # slow to import
 
@@ -134,7 +140,7 @@ class Client:
     def upload(self, path: Path) -> str:
         """Send a file, or a zip of a folder's samples, unless it is there. Returns its digest."""
         if path.is_dir():
-            with TemporaryDirectory() as scratch:
+            with TemporaryDirectory() as scratch, blaming(Path(scratch).parent):
                 return self.upload(_zip_samples(path, Path(scratch, "folder.zip")))
         digest = digest_of(path)
 
@@ -171,6 +177,7 @@ class Client:
         data_files = external_files(model)
         return TradeoffRequest(
             model=self.upload(model),
+            model_name=name_of(model),
             samples=self.upload(samples) if samples else None,
             external_data={name: self.upload(file) for name, file in data_files.items()},
             options=with_digests(options, self.upload),
@@ -178,9 +185,18 @@ class Client:
 
     def _run(self, kind: Kind, request: TradeoffRequest, progress: Progress) -> Record:
         job = kind.job.model_validate_json(self._exchange(kind.path, to_json(request)))
+        attended_at, waiting_for = time.monotonic(), None
         for pause in _pauses(first=0.05, longest=1):
-            if job.state not in ("queued", "running"):
+            if job.state not in UNFINISHED:
                 break
+            if job.waiting_for and job.waiting_for != waiting_for:
+                log.warning("quantsat: %s; waiting", _STANDSTILLS[job.waiting_for])
+            if (waiting_for := job.waiting_for) != "worker":
+                attended_at = time.monotonic()
+            if time.monotonic() - attended_at > _NO_WORKER_SECONDS:
+                raise ServiceError(
+                    f"{_STANDSTILLS['worker']}. The job stays queued, and the same command joins it"
+                )
             progress(job.step or job.state, job.progress)
             time.sleep(pause)
             job = kind.job.model_validate_json(self._exchange(f"{kind.path}/{job.id}"))
@@ -237,6 +253,10 @@ class Client:
     def _origin(self) -> str:
         """The server's URL without any password in it."""
         return f"{self._http.base_url.scheme}://{self._http.base_url.netloc.decode()}"
+
+
+def _has_whole_login(url: str) -> bool:
+    return not re.search(r"//.*[/?#].*@", url)
 
 
 def _pauses(first: float, longest: float) -> Iterable[float]:

@@ -1,17 +1,19 @@
 """Users' files: a module's format follows from its extension, and `-` is a standard stream."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
-from quantsat.ir.drafts import drafted
+from quantsat.ir.drafts import blaming, drafted
 from quantsat.ir.errors import InputError
 
 STREAM = Path("-")
+STDOUT = "<stdout>"
 FORMATS = ("json", "mlir", "onnx")
 
 _JSON_START = re.compile(r'\s*\{\s*["}]')
@@ -23,6 +25,11 @@ def format_of(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
         expected = " or ".join(f".{each}" for each in formats)
         raise InputError(f"expected a name that ends in {expected}", str(path))
     return format
+
+
+def name_of(path: Path) -> str:
+    """A file's name as text, whatever bytes it is made of."""
+    return os.fsencode(path.name).decode(errors="replace")
 
 
 def decode(data: bytes) -> str:
@@ -90,21 +97,29 @@ def write_json(path: Path, data: object) -> None:
 
 def write_bytes(path: Path, data: bytes) -> None:
     if path == STREAM:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        with printing():
+            sys.stdout.buffer.write(data)
     else:
-        with replacing(path) as draft:
+        with blaming(path), replacing(path) as draft:
             draft.write_bytes(data)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def printing() -> Iterator[None]:
+    """Whatever is printed in here has left the process at the end, or has failed to."""
+    with blaming(Path(STDOUT)):
+        yield
+        sys.stdout.flush()
+
+
+def is_device(path: Path) -> bool:
+    """Whether it is a pipe or a device, such as /dev/stdout, which cannot be replaced."""
+    return path.exists() and not path.is_file()
+
+
+def replacing(path: Path) -> AbstractContextManager[Path]:
     """A draft of a user's output, which may be a link, a pipe or a device."""
-    if path.exists() and not path.is_file():  # a pipe or device, such as /dev/stdout
-        yield path
-        return
-    with drafted(path.resolve()) as draft:
-        yield draft
+    return nullcontext(path) if is_device(path) else drafted(path)
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """A command's outputs: checked before any work, and put in place only after all of it."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from quantsat.app.files import STREAM
+from quantsat.app.files import STREAM, is_device, printing, replacing
+from quantsat.ir.drafts import blaming, draft_beside
 from quantsat.ir.errors import InputError
 
 
@@ -21,6 +24,50 @@ def require_writable(outputs: Iterable[Path | None], inputs: Iterable[Path | Non
         for input in (file for path in _files(inputs) for file in _files_read(path)):
             for path in filter(input.samefile, existing):
                 raise InputError(f"would overwrite the input '{input}'", str(path))
+
+
+@contextmanager
+def staged(output: Path) -> Iterator[Path]:
+    """A path of the same name to write to. What is there at the end takes the output's place."""
+    if output == STREAM:
+        yield output
+        return
+    folder = _temporary_folder() if is_device(output) else draft_beside(output.resolve())
+    with blaming(output, folder):
+        try:
+            folder.mkdir(0o700)
+            yield folder / output.name
+            _put_in_place(folder, output)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def all_staged(*outputs: Path | None) -> Iterator[list[Path]]:
+    """A command writes and prints in here, so that one that fails at either leaves no output."""
+    with ExitStack() as stack, printing():
+        yield [stack.enter_context(staged(output or STREAM)) for output in outputs]
+
+
+def _temporary_folder() -> Path:
+    from tempfile import gettempdir  # rarely needed
+
+    return draft_beside(Path(gettempdir(), "output"))
+
+
+def _put_in_place(folder: Path, output: Path) -> None:
+    written = {output.with_name(file.name): file for file in folder.iterdir()}
+    # The data file goes first, so that the model never names one that is not there yet.
+    for path, file in sorted(written.items(), reverse=True):
+        with replacing(path) as draft:
+            if is_device(draft):
+                with file.open("rb") as source, draft.open("wb") as device:
+                    shutil.copyfileobj(source, device)
+            else:
+                shutil.move(file, draft)
+    for path in _with_data_file(output):
+        if path not in written and _is_file(path):
+            path.unlink()
 
 
 def _files(paths: Iterable[Path | None]) -> Iterator[Path]:

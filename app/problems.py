@@ -1,9 +1,9 @@
 """Errors as RFC 9457 problem details, and back again."""
 
-import errno
 from http import HTTPStatus
 
 from quantsat.app.errors import ServiceError
+from quantsat.ir.drafts import FULL_DISK
 from quantsat.ir.errors import InputError, LimitError, QuantsatError
 from quantsat.solver.errors import ConflictError, WorkLimitError
 from quantsat.solver.records import Record
@@ -47,7 +47,7 @@ def as_problem(error: BaseException) -> ProblemDetails:
             return problem
     if isinstance(error, ServiceError):
         status, detail = error.status, error.message
-    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    elif isinstance(error, OSError) and error.errno in FULL_DISK:
         status, detail = 507, "the server's disk is full"
     else:
         status, detail = 500, "an internal error occurred; the server's log has the details"

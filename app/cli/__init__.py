@@ -1,6 +1,5 @@
 """The command line. Only the chosen command's module is imported."""
 
-import argparse
 import atexit
 import gc
 import os
@@ -9,8 +8,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from quantsat.app.cli.flags import Parser
-from quantsat.app.cli.output import plain
+from quantsat.app.cli.flags import DiscreetParser, Parser
+from quantsat.app.cli.output import plain, without_passwords
+from quantsat.app.files import STDOUT
+from quantsat.ir.drafts import FULL_DISK
 from quantsat.ir.errors import InputError, QuantsatError
 from quantsat.solver.errors import ConflictError
 
@@ -28,6 +29,8 @@ COMMANDS = {
 }
 
 FAILED, BAD_INPUT, UNMET = 1, 2, 3
+
+_STOP_SIGNALS = ("SIGHUP", "SIGQUIT", "SIGTERM")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,7 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return FAILED
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return _fail(FAILED, f"{place}{error.strerror or error}")
+        if error.filename == STDOUT:
+            sys.stdout = sys.stderr
+        cause = "the disk is full" if error.errno in FULL_DISK else error.strerror or error
+        return _fail(FAILED, f"{place}{cause}")
     except UnicodeEncodeError as error:
         return _fail(BAD_INPUT, f"{error.object[:80]!r} is not UTF-8 text")
     except MemoryError:
@@ -61,7 +67,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _tune_process(arguments: Sequence[str]) -> None:
     """What only a process of our own may do. Builds start it often, so milliseconds count."""
     # A build that is stopped must leave no half-written draft behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in signal.Signals:
+        if stop.name in _STOP_SIGNALS and signal.getsignal(stop) != signal.SIG_IGN:  # as by nohup
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     atexit.register(gc.freeze)  # or the cycle collector would scan everything once more at exit
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package
     if arguments and arguments[0] in ("assign", "opt"):
@@ -73,7 +81,7 @@ def _choose(arguments: Sequence[str]) -> str:
         return arguments[0]
     from importlib.metadata import version
 
-    parser = argparse.ArgumentParser(
+    parser = DiscreetParser(
         prog="quantsat",
         description="State what a quantized model must meet; a constraint solver picks the types.",
         epilog="Exit status: 0 done, 2 bad input or usage, 3 demands not met, 1 anything else.",
@@ -86,5 +94,6 @@ def _choose(arguments: Sequence[str]) -> str:
 
 
 def _fail(status: int, message: str) -> int:
-    print("quantsat:", "\n  ".join(map(plain, message.split("\n"))), file=sys.stderr)
+    lines = without_passwords(message).split("\n")
+    print("quantsat:", "\n  ".join(map(plain, lines)), file=sys.stderr)
     return status

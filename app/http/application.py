@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from quantsat.app.errors import ServiceError
 from quantsat.app.http.observer import problem_response
 from quantsat.app.http.openapi import complete
-from quantsat.app.http.routes import about, blobs, calls, jobs
+from quantsat.app.http.routes import about, blobs, calls, jobs, pages
 from quantsat.app.http.routing import problems
 from quantsat.ir.errors import InputError
 
@@ -31,6 +31,7 @@ class Application(FastAPI):
         )
         for routes in (calls, blobs, jobs, about):
             self.include_router(routes.router, responses=problems(401, 403, 500))
+        self.include_router(pages.router)
 
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
@@ -39,7 +40,7 @@ class Application(FastAPI):
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
-    detail = f"there is no route {request.method} {request.scope['path']}; see /openapi.json"
+    detail = f"there is no route {request.method} {request.scope['path']}; see /docs"
     response = problem_response(ServiceError(detail, error.status_code))
     response.headers.update(error.headers or {})
     return response

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 from pydantic import BaseModel
 
-from quantsat.app.blobs import BlobStore
+from quantsat.app.blobs import Blob, BlobStore
 from quantsat.app.files import decode, located
 from quantsat.app.http.schemas import (
     MlirText,
@@ -42,7 +42,8 @@ _LINE_WITH_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"[^"\n]*"\(', re.MULTILI
 class _Access:
     """What one request may reach on the server."""
 
-    def __init__(self, settings: Settings, scratch: Path) -> None:
+    def __init__(self, owner: str, settings: Settings, scratch: Path) -> None:
+        self._owner = owner
         self._settings = settings
         self._scratch = scratch
 
@@ -52,7 +53,7 @@ class _Access:
 
     def build(self, data: ModuleJson) -> Module:
         self._limit_ops(_count_ops(data.ops or []))
-        return json.from_wire(data, lambda digest: self._blobs.read(digest))
+        return json.from_wire(data, lambda digest: self._blobs.read(Blob(self._owner, digest)))
 
     def parse(self, text: str) -> Module:
         # Counting lines finds most programs that are too large without parsing them.
@@ -67,7 +68,8 @@ class _Access:
         with TemporaryDirectory(dir=self._scratch) as folder, chdir(folder):
 
             def copy_out(digest: str, name: str) -> Path:
-                return self._blobs.copy_out(digest, Path(f"{digest[:12]}-{name}"))
+                copy = Path(f"{digest[:12]}-{name}")
+                return self._blobs.copy_out(Blob(self._owner, digest), copy)
 
             return run_steps(
                 module, [Step(step.name, with_files(step.options, copy_out)) for step in steps]
@@ -147,6 +149,9 @@ CALLS = {
 }
 
 
-def answer(name: str, body: bytes, settings: Settings, scratch: Path, progress: Progress) -> bytes:
+def answer(
+    name: str, body: bytes | Path, owner: str, settings: Settings, scratch: Path, progress: Progress
+) -> bytes:
     gc.disable()  # for good: the child collects after each answer has gone out
-    return msgspec.json.encode(CALLS[name].run(decode(body), _Access(settings, scratch)))
+    text = decode(body if isinstance(body, bytes) else body.read_bytes())
+    return msgspec.json.encode(CALLS[name].run(text, _Access(owner, settings, scratch)))

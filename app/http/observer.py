@@ -8,11 +8,14 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from quantsat.app.errors import ServiceError
+from quantsat.app.http.threads import probe
+from quantsat.app.jobs.models import UNFINISHED
 from quantsat.app.jobs.queue import JobQueue
 from quantsat.app.logs import event, request_id
 from quantsat.app.problems import MEDIA_TYPE, as_problem
@@ -27,9 +30,8 @@ _HEADERS = {
 
 class Metrics:
     def __init__(self, jobs: JobQueue) -> None:
-        self._jobs = jobs
+        self._shared = _SharedMetrics(jobs)
         self._registry = CollectorRegistry()
-        self._registry.register(self)
         ProcessCollector(registry=self._registry)
         self.requests = Histogram(
             "quantsat_request_seconds",
@@ -39,15 +41,26 @@ class Metrics:
             registry=self._registry,
         )
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        jobs = GaugeMetricFamily("quantsat_jobs", "Unfinished jobs, everywhere.", labels=["state"])
+    async def text(self) -> bytes:
+        shared = b""
         with suppress(ServiceError):  # the other metrics matter most when the database is away
-            jobs.add_metric(["queued"], self._jobs.count("queued"))
-            jobs.add_metric(["running"], self._jobs.count("running"))
-        yield jobs
+            shared = await probe(lambda: generate_latest(self._shared))
+        return generate_latest(self._registry) + shared
 
-    def text(self) -> bytes:
-        return generate_latest(self._registry)
+
+class _SharedMetrics(Collector):
+    """What the database knows of all machines."""
+
+    def __init__(self, jobs: JobQueue) -> None:
+        self._jobs = jobs
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        jobs = GaugeMetricFamily("quantsat_jobs", "Unfinished runs, everywhere.", labels=["state"])
+        for state in UNFINISHED:
+            jobs.add_metric([state], self._jobs.count(state))
+        yield jobs
+        workers = self._jobs.workers.count()
+        yield GaugeMetricFamily("quantsat_workers", "Live workers, everywhere.", workers)
 
 
 class Observer:
@@ -79,8 +92,12 @@ class Observer:
         seconds = time.perf_counter() - started
         operation = getattr(scope.get("route"), "name", "none")
         self._metrics.requests.labels(operation, status).observe(seconds)
-        method, path = scope["method"], scope["path"]
-        event("request", fault, method=method, path=path, status=status, seconds=round(seconds, 4))
+        asked = {
+            "method": scope["method"],
+            "path": scope["path"],
+            "owner": scope["state"].get("owner"),
+        }
+        event("request", fault, **asked, status=status, seconds=round(seconds, 4))
 
 
 def problem_response(error: Exception) -> Response:

@@ -3,19 +3,25 @@
 import asyncio
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import anyio
 from fastapi import Request
 
 from quantsat.app.children import Child, Limits, Stopped
 from quantsat.app.errors import ServiceError
-from quantsat.app.http.bodies import chunks_of
+from quantsat.app.http.bodies import BATCH_BYTES, batches_of
 from quantsat.app.http.calls import answer
+from quantsat.app.http.routing import owner_of
 from quantsat.app.settings import Settings
+from quantsat.solver.progress import Progress
+
+_Task = Callable[[Progress], bytes]
 
 _LARGE_BODY_BYTES = 2**20
 
@@ -33,21 +39,26 @@ class Pool:
         self._limits = Limits(settings.request_seconds, settings.request_memory)
         self._idle = deque(Child() for _ in range(_TAKING_TURNS))
         self._taking = threading.Lock()
-        self._admitted = 0
+        self._admitted: Counter[str] = Counter()
         self._closed = False
         self._processes = anyio.CapacityLimiter(settings.request_processes)
-        # Large requests leave half of the processes to small ones, and wait with bodies unread.
+        # Large requests leave half of the processes to small ones.
         self._large = anyio.Semaphore(settings.request_processes // 2)
 
     async def answer(self, name: str, request: Request) -> bytes:
-        if self._admitted >= self._settings.max_requests:
-            raise ServiceError(f"the server is at its limit of {self._admitted} requests", 429)
-        self._admitted += 1
+        owner, most = await owner_of(request), self._settings.max_requests
+        if self._admitted[owner] >= most:
+            raise ServiceError(f"you are at the limit of {most} requests at once", 429)
+        self._admitted[owner] += 1
         try:
             async with AsyncExitStack() as held:
-                return await self._run(name, await self._read(request, held), request)
+                body = await self._read(request, held)
+                if isinstance(body, Path) or len(body) > _LARGE_BODY_BYTES:
+                    await held.enter_async_context(self._large)
+                task = partial(answer, name, body, owner, self._settings, self._scratch)
+                return await self._run(task, request)
         finally:
-            self._admitted -= 1
+            self._admitted[owner] -= 1
 
     def close(self) -> None:
         self._closed = True
@@ -55,31 +66,33 @@ class Pool:
             while self._idle:
                 self._idle.pop().close()
 
-    async def _read(self, request: Request, held: AsyncExitStack) -> bytes:
-        chunks, size = [], 0
-        async for chunk in chunks_of(request, self._settings.max_body):
-            if size <= _LARGE_BODY_BYTES < size + len(chunk):
-                await held.enter_async_context(self._large)
-            size += len(chunk)
-            chunks.append(chunk)
-        return b"".join(chunks)
+    async def _read(self, request: Request, held: AsyncExitStack) -> bytes | Path:
+        """The whole body. A long one waits on disk, so any number may arrive at their own pace."""
+        batches = batches_of(request, self._settings.max_body)
+        if len(first := await anext(batches)) < BATCH_BYTES:
+            return first
+        file = Path(held.enter_context(TemporaryDirectory(dir=self._scratch)), "body")
+        async with await anyio.open_file(file, "wb") as stream:
+            await stream.write(first)
+            async for batch in batches:
+                await stream.write(batch)
+        return file
 
-    async def _run(self, name: str, body: bytes, request: Request) -> bytes:
+    async def _run(self, task: _Task, request: Request) -> bytes:
         stop = threading.Event()
         # Once the body is read, the next message is that the client has left.
         departure = asyncio.ensure_future(request.receive())
         departure.add_done_callback(lambda _: stop.set())
         try:
             return await anyio.to_thread.run_sync(
-                self._call, name, body, stop, limiter=self._processes, abandon_on_cancel=True
+                self._call, task, stop, limiter=self._processes, abandon_on_cancel=True
             )
         finally:
             departure.cancel()
 
-    def _call(self, name: str, body: bytes, stop: threading.Event) -> bytes:
+    def _call(self, task: _Task, stop: threading.Event) -> bytes:
         child, started = self._take_child(), time.monotonic()
         try:
-            task = partial(answer, name, body, self._settings, self._scratch)
             return child.call(task, self._limits, stop)
         except Stopped:
             raise ServiceError("the client left before the answer", 408) from None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
@@ -14,10 +14,11 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _MEANINGS = {
     401: "A valid bearer token is needed.",
-    403: "A server without tokens answers neither web pages nor names other than localhost.",
-    404: "There is no such blob or job.",
-    408: "The body stopped arriving.",
-    413: "The body is too large.",
+    403: "A server without tokens answers only to localhost, and not to other sites' pages.",
+    404: "You have no such blob or job.",
+    408: "The body stopped arriving, or came too slowly.",
+    409: "An unfinished job needs the blob, or the job has no report.",
+    413: "The body is too large, or your blobs are at their quota.",
     422: "The input is wrong or past a limit, or the demands cannot be met.",
     429: "Too much work is waiting. Try again after Retry-After.",
     500: "A fault in the service.",
@@ -31,7 +32,15 @@ async def service_of(request: Request) -> Service:
     return service
 
 
+async def owner_of(request: Request) -> str:
+    owner: str = request.state.owner
+    return owner
+
+
 TheService = Annotated[Service, Depends(service_of)]
+TheOwner = Annotated[str, Depends(owner_of)]
+Limit = Annotated[int, Query(ge=1, le=100)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -9,6 +9,7 @@ from quantsat.app.errors import ServiceError
 from quantsat.app.http.application import Application
 from quantsat.app.http.guard import Guard, is_loopback
 from quantsat.app.http.observer import Metrics, Observer
+from quantsat.app.http.pace import paced_protocol
 from quantsat.app.http.pool import Pool
 from quantsat.app.logs import event
 from quantsat.app.service import Service, running_service, stop_requests
@@ -25,6 +26,7 @@ def serve(settings: Settings) -> None:
     ):
         config = uvicorn.Config(
             _assemble(service, pool),
+            http=paced_protocol(settings.silence_seconds),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -44,8 +46,8 @@ def _assemble(service: Service, pool: Pool) -> Application:
     application = Application()
     metrics = application.state.metrics = Metrics(service.jobs)
     application.state.service, application.state.pool = service, pool
-    tokens = [token.get_secret_value() for token in service.settings.tokens]
-    application.add_middleware(Guard, tokens)
+    owners = {token.get_secret_value(): name for token, name in service.settings.tokens.items()}
+    application.add_middleware(Guard, owners)
     application.add_middleware(Observer, metrics)
     return application
 

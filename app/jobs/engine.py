@@ -7,9 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus, error
 
+from quantsat.app.database import reaching_database
 from quantsat.app.jobs.models import State
+from quantsat.app.owners import DEFAULT_OWNER
 from quantsat.app.settings import Settings
-from quantsat.app.storage import reaching_database
 
 _APPLICATION, _QUEUE, _WORKFLOW = "quantsat", "jobs", "job"
 
@@ -29,9 +30,11 @@ _STATES: dict[str, State] = {
 
 @dataclass(frozen=True)
 class Entry:
-    """A job as the engine holds it. It has `succeeded` once its handler gave any outcome."""
+    """A run as the engine holds it. It has `succeeded` once its handler gave any outcome."""
 
     id: str
+    owner: str
+    turn: int
     state: State
     request: str | None
     outcome: str | None
@@ -55,8 +58,8 @@ class Engine:
             lazy=True,
         )
 
-    def start(self, worker: str, handler: Callable[[str, str], str]) -> None:
-        """Resume this worker's own jobs, and give `handler` the id and request of each job."""
+    def start(self, worker: str, handler: Callable[[str, str, str], str]) -> None:
+        """Resume this worker's own runs, and give `handler` each run's id, owner and request."""
         DBOS(
             config={
                 "name": _APPLICATION,
@@ -72,7 +75,7 @@ class Engine:
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=self._settings.job_attempts - 1)
         def job(request: str) -> str:
             assert DBOS.workflow_id is not None
-            return handler(DBOS.workflow_id, request)
+            return handler(DBOS.workflow_id, DBOS.authenticated_user or DEFAULT_OWNER, request)
 
         DBOS.listen_queues([_QUEUE] if self._settings.jobs else [])
         DBOS.launch()
@@ -88,18 +91,22 @@ class Engine:
         """Take no more jobs, and wait a while for those that run."""
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=patience_seconds)
 
-    def enqueue(self, id: str, request: str) -> None:
-        """Add a job, unless there is one with this id."""
-        with reaching_database():
-            self._client.enqueue(
-                {
-                    "workflow_name": _WORKFLOW,
-                    "queue_name": _QUEUE,
-                    "workflow_id": id,
-                    "app_version": _FORMAT_VERSION,
-                },
-                request,
-            )
+    def enqueue(
+        self, transaction: sa.Connection, id: str, owner: str, turn: int, request: str
+    ) -> None:
+        """Add a run, unless there is one with this id. Those of the lowest turn start first."""
+        self._client.enqueue_in_transaction(
+            transaction,
+            {
+                "workflow_name": _WORKFLOW,
+                "queue_name": _QUEUE,
+                "workflow_id": id,
+                "app_version": _FORMAT_VERSION,
+                "authenticated_user": owner,
+                "priority": turn,
+            },
+            request,
+        )
 
     def find(
         self,
@@ -112,6 +119,8 @@ class Engine:
         whole: bool = False,
     ) -> list[Entry]:
         """Matching jobs, the newest first. Only with `whole` do they have request and outcome."""
+        if ids is not None and not ids:
+            return []  # DBOS would take this for no filter at all.
         with reaching_database():
             found = self._client.list_workflows(
                 workflow_ids=None if ids is None else list(ids),
@@ -150,6 +159,8 @@ class Engine:
 def _entry(status: WorkflowStatus) -> Entry:
     return Entry(
         id=status.workflow_id,
+        owner=status.authenticated_user or DEFAULT_OWNER,
+        turn=status.priority or 0,
         state=_STATES[status.status],
         request=status.input["args"][0] if status.input else None,
         outcome=status.output,

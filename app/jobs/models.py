@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from quantsat.app.problems import ProblemDetails
 from quantsat.app.references import Digest, blobs_in
@@ -13,12 +13,28 @@ from quantsat.solver.records import Record, StrictRecord
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+KindName = Literal["quantization", "tradeoff"]
+UNFINISHED: tuple[State, ...] = ("queued", "running")
+
+
+MODEL_FILE = "model.onnx"
+"""What a worker calls its copy of the model, and a report a model that came without a name."""
+
+_LONGEST_NAME = 255  # in bytes, on every common file system
+
+
+def _file_name(name: str) -> str:
+    if len(name.encode()) > _LONGEST_NAME:
+        raise ValueError(f"a file's name has at most {_LONGEST_NAME} bytes")
+    return name
 
 
 class TradeoffRequest(StrictRecord):
     """An ONNX model to analyse, as blobs."""
 
     model: Digest
+    model_name: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=_LONGEST_NAME)] | None = None
+    """What to call the model in the list of jobs and in the report. It changes no result."""
     samples: Digest | None = None
     """An .npz or .safetensors file, or a zip of a folder of them."""
     external_data: dict[str, Digest] = Field(default_factory=dict, max_length=10_000)
@@ -35,7 +51,7 @@ class QuantizationRequest(TradeoffRequest):
 
     options: QuantizeOptions = Field(default_factory=QuantizeOptions)
     output_name: Annotated[
-        str, Field(pattern=r"^[^/\\\x00]+\.[oO][nN][nN][xX]$", max_length=60)
+        str, Field(pattern=r"^[^/\x00]+\.[oO][nN][nN][xX]$"), AfterValidator(_file_name)
     ] = "model.onnx"
     """The name that the result will be saved under. One over 2 GB names its data file after it."""
 
@@ -55,20 +71,28 @@ class TradeoffResult(Record):
 
 class JobSummary(Record):
     id: str
+    kind: KindName = "quantization"
+    model_name: str | None = None
+    demands: list[str] = Field(default_factory=list)
+    """The request's options, as the flags that state them."""
     state: State
     progress: float
     """From 0 to 1."""
     step: str | None = None
     """What a running job is doing."""
+    waiting_for: Literal["worker", "storage"] | None = None
+    """Set while no worker is alive, or the job's worker cannot reach the blobs."""
     created: datetime
     error: ProblemDetails | None = None
 
 
 class Job(JobSummary):
+    request: TradeoffRequest | None = None
     result: Record | None = None
 
 
 class Quantization(Job):
+    request: QuantizationRequest | None = None
     result: QuantizationResult | None = None
 
 
@@ -83,7 +107,7 @@ class JobList(Record):
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
+    name: KindName
     summary: str
     request: type[TradeoffRequest]
     job: type[Job]
@@ -95,4 +119,4 @@ class Kind:
 
 QUANTIZATION = Kind("quantization", "Quantize a model", QuantizationRequest, Quantization)
 TRADEOFF = Kind("tradeoff", "Work out a model's trade-off curve", TradeoffRequest, Tradeoff)
-KINDS = {kind.name: kind for kind in (QUANTIZATION, TRADEOFF)}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (QUANTIZATION, TRADEOFF)}

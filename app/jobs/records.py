@@ -1,22 +1,36 @@
-"""How a job is named and stored, and how what is stored reads as a `Job`."""
+"""How a run is named and stored, and how it reads as a `Job` along with a ticket."""
 
 import hashlib
 import json
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from quantsat.app.blobs import Blob
+from quantsat.app.demands import as_flags
 from quantsat.app.errors import ServiceError
 from quantsat.app.jobs.engine import Entry
-from quantsat.app.jobs.models import KINDS, Job, Kind, TradeoffRequest
+from quantsat.app.jobs.ledger import Ticket
+from quantsat.app.jobs.models import (
+    KINDS,
+    MODEL_FILE,
+    UNFINISHED,
+    Job,
+    JobSummary,
+    Kind,
+    QuantizationResult,
+    TradeoffRequest,
+)
 from quantsat.app.problems import ProblemDetails, as_problem
 from quantsat.solver.digests import code_digest
 from quantsat.solver.records import Record
 
+_OF_THE_JOB_ALONE = {"model_name"}
+
 
 class Outcome(Record):
-    """How a job ended."""
+    """How a run ended."""
 
     result: dict[str, Any] | None = None
     error: ProblemDetails | None = None
@@ -26,9 +40,21 @@ class Outcome(Record):
     """The digest of the worker's code, which differs from the server's during an upgrade."""
 
 
-def id_prefix(kind: Kind, request: TradeoffRequest) -> str:
-    """What the ids of all runs of a request start with. The run's number follows."""
-    content = json.dumps([code_digest(), request.model_dump(mode="json")], sort_keys=True)
+class Brief(NamedTuple):
+    """What a list of jobs needs of a run's request and outcome."""
+
+    demands: list[str]
+    error: ProblemDetails | None
+
+
+def stored_form(request: TradeoffRequest) -> str:
+    return request.model_dump_json(exclude_defaults=True, exclude=_OF_THE_JOB_ALONE)
+
+
+def id_prefix(owner: str, kind: Kind, request: TradeoffRequest) -> str:
+    """What the ids of all of an owner's runs of a request start with. The run's number follows."""
+    work = request.model_dump(mode="json", exclude=_OF_THE_JOB_ALONE)
+    content = json.dumps([code_digest(), owner, work], sort_keys=True)
     return f"{kind.name}-{hashlib.sha256(content.encode()).hexdigest()[:32]}-"
 
 
@@ -52,24 +78,49 @@ def outcome_of(entry: Entry) -> Outcome:
     return Outcome()
 
 
-def blobs_of(entry: Entry) -> set[str]:
-    """The blobs that a job names, as input or as result."""
+def request_of(entry: Entry) -> TradeoffRequest:
     assert entry.request is not None
-    request = kind_of(entry.id).request.model_validate_json(entry.request)
-    return request.blobs() | set(outcome_of(entry).blobs)
+    return kind_of(entry.id).request.model_validate_json(entry.request)
 
 
-def as_job(entry: Entry) -> Job:
-    outcome = outcome_of(entry)
-    notes = entry.notes if entry.state == "running" else {}
-    return kind_of(entry.id).job.model_validate(
-        {
-            "id": entry.id,
-            "state": "failed" if outcome.error else entry.state,
-            "progress": 1 if outcome.result else notes.get("progress", 0),
-            "step": notes.get("step"),
-            "created": datetime.fromtimestamp(entry.created_at, UTC),
-            "result": outcome.result,
-            "error": outcome.error,
-        }
+def blobs_of(entry: Entry) -> set[Blob]:
+    """The blobs that a run names, as input or as result."""
+    digests = request_of(entry).blobs() | set(outcome_of(entry).blobs)
+    return {Blob(entry.owner, digest) for digest in digests}
+
+
+def brief_of(entry: Entry) -> Brief:
+    return Brief(as_flags(request_of(entry).options), outcome_of(entry).error)
+
+
+def as_summary(ticket: Ticket, run: Entry, brief: Brief, is_attended: bool) -> JobSummary:
+    """`is_attended` says whether any worker is alive."""
+    state = "cancelled" if ticket.cancelled else "failed" if brief.error else run.state
+    notes = run.notes if state == "running" else {}
+    is_deserted = state in UNFINISHED and not is_attended
+    return JobSummary(
+        id=ticket.id,
+        kind=kind_of(run.id).name,
+        model_name=ticket.model_name,
+        demands=brief.demands,
+        state=state,
+        progress=1 if state == "succeeded" else notes.get("progress", 0),
+        step=notes.get("step"),
+        waiting_for="worker" if is_deserted else notes.get("waiting_for"),
+        created=datetime.fromtimestamp(ticket.created_at, UTC),
+        error=brief.error if state == "failed" else None,
     )
+
+
+def as_job(ticket: Ticket, run: Entry, is_attended: bool) -> Job:
+    request = request_of(run).model_copy(update={"model_name": ticket.model_name})
+    outcome = outcome_of(run)
+    summary = as_summary(ticket, run, Brief(as_flags(request.options), outcome.error), is_attended)
+    result = outcome.result if summary.state == "succeeded" else None
+    job = kind_of(run.id).job.model_validate(
+        {**dict(summary), "request": request, "result": result}
+    )
+    if isinstance(job.result, QuantizationResult):
+        report = job.result.report
+        report.model, report.demands = ticket.model_name or MODEL_FILE, summary.demands
+    return job

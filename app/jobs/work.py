@@ -4,8 +4,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from quantsat.app.blobs import BlobStore
+from quantsat.app.blobs import Blob, BlobStore
 from quantsat.app.jobs.models import (
+    MODEL_FILE,
     QuantizationRequest,
     QuantizationResult,
     TradeoffRequest,
@@ -19,9 +20,11 @@ from quantsat.solver.records import Record
 # What children need loaded. Their parent does not import the solver, to start fast and stay small.
 CHILD_MODULES = (__name__, "quantsat.solver.quantize")
 
+FETCH = "fetch"
+
 
 def work(
-    request: TradeoffRequest, settings: Settings, folder: Path, progress: Progress
+    owner: str, request: TradeoffRequest, settings: Settings, folder: Path, progress: Progress
 ) -> tuple[Record, dict[str, Path]]:
     """The job's result, and the files to store for it by digest."""
     # See CHILD_MODULES.
@@ -32,26 +35,26 @@ def work(
     os.chdir(folder)  # so that errors name "samples", not a path on the server
     tempfile.tempdir = str(folder)  # so that a killed job leaves nothing behind
 
-    blobs = BlobStore(settings)
-    progress("fetch", 0)
-    model = blobs.copy_out(request.model, Path("model.onnx"))
-    samples = blobs.copy_out(request.samples, Path("samples")) if request.samples else None
+    blobs, cache = BlobStore(settings), settings.cache_of(owner)
+
+    def copy_out(digest: str, name: str | Path) -> Path:
+        return blobs.copy_out(Blob(owner, digest), Path(name))
+
+    progress(FETCH, 0)
+    model = copy_out(request.model, MODEL_FILE)
+    samples = copy_out(request.samples, "samples") if request.samples else None
     # The names that the model holds are only keys here: no user's text becomes a path.
     copies = {
-        digest: blobs.copy_out(digest, folder / digest)
-        for digest in set(request.external_data.values())
+        digest: copy_out(digest, folder / digest) for digest in set(request.external_data.values())
     }
     external_data = {name: copies[digest] for name, digest in request.external_data.items()}
-
-    def copy_out(digest: str, name: str) -> Path:
-        return blobs.copy_out(digest, Path(name))
 
     if not isinstance(request, QuantizationRequest):
         curve = tradeoff_curve(
             model,
             samples,
             with_files(request.options, copy_out),
-            cache=settings.cache,
+            cache=cache,
             progress=progress,
             external_data=external_data,
         )
@@ -65,7 +68,7 @@ def work(
         samples,
         output,
         options,
-        cache=settings.cache,
+        cache=cache,
         progress=progress,
         external_data=external_data,
     )

@@ -4,7 +4,9 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
+import threading
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +16,57 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from tests.app.servers import free_port, wait_for
+
+
+class Relay:
+    """Stands between a service and its S3 server, and can `refuse` or `hang` until it `mend`s."""
+
+    def __init__(self, endpoint):
+        self._target, self._port = ("127.0.0.1", int(endpoint.rpartition(":")[2])), free_port()
+        self.endpoint = f"http://127.0.0.1:{self._port}"
+        self._flowing, self._sockets = threading.Event(), []
+
+    def __enter__(self):
+        self.mend()
+        return self
+
+    def __exit__(self, *_):
+        self.refuse()
+        self._flowing.set()
+
+    def hang(self):
+        self._flowing.clear()
+
+    def refuse(self):
+        sockets, self._sockets = self._sockets, []
+        for each in sockets:
+            with suppress(OSError), each:
+                each.shutdown(socket.SHUT_RDWR)
+
+    def mend(self):
+        self._flowing.set()
+        if not self._sockets:
+            self._sockets.append(socket.create_server(("127.0.0.1", self._port)))
+            self._spawn(self._accept, self._sockets[0])
+
+    def _spawn(self, loop, *ends):
+        def until_closed():
+            with suppress(OSError):
+                loop(*ends)
+
+        threading.Thread(target=until_closed, daemon=True).start()
+
+    def _accept(self, listener):
+        while True:
+            ends = listener.accept()[0], socket.create_connection(self._target)
+            self._sockets += ends
+            self._spawn(self._pump, *ends)
+            self._spawn(self._pump, *ends[::-1])
+
+    def _pump(self, source, sink):
+        while (data := source.recv(2**16)) and self._flowing.wait():
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
 
 
 @contextmanager

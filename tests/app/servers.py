@@ -1,8 +1,10 @@
 """Real `quantsat serve` and `quantsat worker` processes, and ways to watch them."""
 
+import copy
 import hashlib
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -35,6 +37,12 @@ def free_port():
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
+
+
+def fill(disk, leaving=0):
+    with suppress(OSError):
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).total))
+    os.truncate(disk / "filler", (disk / "filler").stat().st_size - leaving)
 
 
 def has_ended(process):
@@ -110,13 +118,29 @@ class Server(Worker):
     def __init__(self, home, **settings):
         super().__init__(home, port=free_port(), **settings)
         self.url = f"http://127.0.0.1:{self.settings['port']}"
-        token = settings.get("tokens", "").split(",")[0]
+        token = settings.get("tokens", "").split(",")[0].rpartition(":")[2]
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120)
 
     def __exit__(self, *_):
         self.http.close()
         super().__exit__()
+
+    def seen_by(self, token):
+        """The same server, for the holder of another token."""
+        view = copy.copy(self)
+        headers = {"Authorization": f"Bearer {token}"}
+        view.http = httpx.Client(base_url=self.url, headers=headers, timeout=120)
+        return view
+
+    def metric(self, name):
+        lines = self.http.get("/metrics").text.splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"{name} "))
+
+    def await_quiet(self):
+        """Wait until no job is left, so that `hold_job` catches the next."""
+        names = [f'quantsat_jobs{{state="{state}"}}' for state in ("queued", "running")]
+        wait_for(lambda: not any(map(self.metric, names)))
 
     def upload(self, content):
         data = content if isinstance(content, bytes) else content.read_bytes()
@@ -125,6 +149,7 @@ class Server(Worker):
 
     def submit(self, model, samples=None, **options):
         body = {"model": self.upload(model), "samples": samples and self.upload(samples)}
+        body |= {"model_name": model.name} if isinstance(model, Path) else {}
         response = self.http.post("/v1/quantizations", json=body | {"options": options})
         assert response.status_code == 202, response.text
         return response.json()["id"]

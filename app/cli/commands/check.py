@@ -7,7 +7,7 @@ from quantsat.app import api, files
 from quantsat.app.cli import UNMET
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import plain
-from quantsat.app.outputs import require_writable
+from quantsat.app.outputs import all_staged, require_writable
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> int:
@@ -17,10 +17,12 @@ def run(parser: Parser, arguments: Sequence[str]) -> int:
     args = parser.parse_args(arguments)
     require_writable([args.report], [args.model, Path(args.target)])
     report = api.check(args.model, args.target)
-    if args.report:
-        files.write_json(args.report, report)
-    for violation in report.violations:
-        print(plain(f"{violation.location}: {violation.op}: {violation.message}"))
     count = len(report.violations)
-    print(plain(f"{count or 'No'} violation{'s' * (count != 1)} of the rules of {args.target}."))
+    with all_staged(args.report) as (report_file,):
+        if args.report:
+            files.write_json(report_file, report)
+        for violation in report.violations:
+            print(plain(f"{violation.location}: {violation.op}: {violation.message}"))
+        violations = f"{count or 'No'} violation{'s' * (count != 1)}"
+        print(plain(f"{violations} of the rules of {args.target}."))
     return UNMET if count else 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser
-from quantsat.app.outputs import require_writable
+from quantsat.app.outputs import all_staged, require_writable
 from quantsat.app.passes import PASSES, find_pass
 from quantsat.ir.errors import InputError
 
@@ -34,9 +34,10 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     module, input_format = files.read_module(args.input)
     reports = api.run_pipeline(module, passes, server=args.server)
     output_format = output_format or ("json" if input_format == "json" else "mlir")
-    files.write_module(module, args.output, output_format)
-    if args.report:
-        files.write_json(args.report, reports[0] if len(reports) == 1 else reports)
+    with all_staged(args.output, args.report) as (output, report_file):
+        files.write_module(module, output, output_format)
+        if args.report:
+            files.write_json(report_file, reports[0] if len(reports) == 1 else reports)
 
 
 def _add_pass(parser: argparse.ArgumentParser) -> None:

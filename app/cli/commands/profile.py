@@ -6,6 +6,7 @@ from pathlib import Path
 from quantsat.app import api
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import plain, progress_bar
+from quantsat.app.outputs import all_staged, require_writable
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
@@ -14,6 +15,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--target", default="onnxruntime", help="A built-in name, or a file.")
     args = parser.parse_args(arguments)
-    with progress_bar() as progress:
-        api.profile(args.output, args.target, progress)
-    print(plain(f"Wrote {args.output}. Give it to `quantsat quantize --profile`."))
+    require_writable([args.output], [Path(args.target)])
+    with all_staged(args.output) as (output,):
+        with progress_bar() as progress:
+            api.profile(output, args.target, progress)
+        print(plain(f"Wrote {args.output}. Give it to `quantsat quantize --profile`."))

@@ -9,7 +9,7 @@ from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_inference, print_quantization
-from quantsat.app.outputs import require_writable
+from quantsat.app.outputs import all_staged, require_writable
 from quantsat.ir.errors import InputError
 from quantsat.solver.options import Demands, QuantizeOptions
 
@@ -38,22 +38,24 @@ def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> Non
     as_page = args.report and files.format_of(args.report, ("json", "html")) == "html"
     if as_page:
         options["explain"] = True
-    with progress_bar() as progress:
-        report = api.quantize(
-            args.model,
-            args.output,
-            samples=args.samples,
-            server=args.server,
-            progress=progress,
-            **options,
-        )
-    if as_page:
-        from quantsat.app.html_report import render
+    files.format_of(args.output, ("onnx",))
+    with all_staged(args.output, args.report) as (output, report_file):
+        with progress_bar() as progress:
+            report = api.quantize(
+                args.model,
+                output,
+                samples=args.samples,
+                server=args.server,
+                progress=progress,
+                **options,
+            )
+        if as_page:
+            from quantsat.app.html_report import render
 
-        files.write_bytes(args.report, render(report).encode())
-    elif args.report:
-        files.write_json(args.report, report)
-    print_quantization(report, args.output)
+            files.write_bytes(report_file, render(report).encode())
+        elif args.report:
+            files.write_json(report_file, report)
+        print_quantization(report, args.output)
 
 
 def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> None:
@@ -68,7 +70,8 @@ def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> N
     if module.body.first is None:  # as a failed exporter leaves it
         raise InputError("holds no ops", str(args.model))
     report = api.run_pass(module, "infer-quantized-types", server=args.server, **options)
-    api.save(module, args.output)
-    if args.report:
-        files.write_json(args.report, report)
-    print_inference(report, args.output)
+    with all_staged(args.output, args.report) as (output, report_file):
+        api.save(module, output)
+        if args.report:
+            files.write_json(report_file, report)
+        print_inference(report, args.output)

@@ -7,7 +7,7 @@ from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_tradeoff
-from quantsat.app.outputs import require_writable
+from quantsat.app.outputs import all_staged, require_writable
 from quantsat.solver.options import TradeoffOptions
 
 
@@ -26,6 +26,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         report = api.tradeoff(
             args.model, samples=args.samples, server=args.server, progress=progress, **options
         )
-    if args.report:
-        files.write_json(args.report, report)
-    print_tradeoff(report)
+    with all_staged(args.report) as (report_file,):
+        if args.report:
+            files.write_json(report_file, report)
+        print_tradeoff(report)

@@ -1,15 +1,26 @@
-"""Quantizations and trade-off curves: the same four routes for each kind of job."""
+"""Quantizations and trade-off curves: the same four routes for each, and a report page."""
 
-from typing import Annotated
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-
+from quantsat.app.errors import ServiceError
 from quantsat.app.files import decode
-from quantsat.app.http.bodies import chunks_of
-from quantsat.app.http.routing import TheService, add_post, problems, service_of
+from quantsat.app.html_report import render
+from quantsat.app.http.bodies import batches_of
+from quantsat.app.http.routes.pages import REPORT_PATH, page_response
+from quantsat.app.http.routing import (
+    Limit,
+    Offset,
+    TheOwner,
+    TheService,
+    add_post,
+    owner_of,
+    problems,
+    service_of,
+)
+from quantsat.app.http.threads import with_blobs
 from quantsat.app.inputs import parse_json
-from quantsat.app.jobs.models import KINDS, Job, JobList, Kind
+from quantsat.app.jobs.models import KINDS, QUANTIZATION, Job, JobList, Kind, QuantizationResult
 from quantsat.app.logs import event
 
 MAX_REQUEST_BYTES = 2**22
@@ -19,12 +30,12 @@ router = APIRouter(tags=["jobs"], responses=problems(422, 503, 507))
 
 def _add_routes(kind: Kind) -> None:
     async def create(request: Request) -> Response:
-        body = b"".join([chunk async for chunk in chunks_of(request, MAX_REQUEST_BYTES)])
-        jobs = (await service_of(request)).jobs
-        job = await run_in_threadpool(
-            lambda: jobs.submit(kind, parse_json(kind.request, decode(body)))
+        body = b"".join([batch async for batch in batches_of(request, MAX_REQUEST_BYTES)])
+        jobs, owner = (await service_of(request)).jobs, await owner_of(request)
+        job = await with_blobs(
+            lambda: jobs.submit(owner, kind, parse_json(kind.request, decode(body)))
         )
-        event("job accepted", job=job.id, state=job.state)
+        event("job accepted", job=job.id, owner=owner, state=job.state)
         headers = {"Location": f"{kind.path}/{job.id}"}
         return Response(job.model_dump_json(), 202, headers, "application/json")
 
@@ -35,7 +46,7 @@ def _add_routes(kind: Kind) -> None:
         kind.request,
         name=f"create_{kind.name}",
         summary=kind.summary,
-        description="Identical requests share one job, unless it failed or was cancelled.",
+        description="Your identical requests share one run, unless it failed or was cancelled.",
         status_code=202,
         response_model=kind.job,
         responses=problems(408, 413, 429),
@@ -43,25 +54,43 @@ def _add_routes(kind: Kind) -> None:
 
     @router.get(kind.path, name=f"list_{kind.name}s")
     def list_jobs(
-        service: TheService,
-        limit: Annotated[int, Query(ge=1, le=100)] = 20,
-        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        owner: TheOwner, service: TheService, limit: Limit = 20, offset: Offset = 0
     ) -> JobList:
-        return JobList(jobs=[*service.jobs.recent(kind, limit, offset)])
+        return JobList(jobs=service.jobs.recent(owner, kind, limit, offset))
 
     one = f"{kind.path}/{{id}}"
 
     @router.get(one, name=f"get_{kind.name}", response_model=kind.job, responses=problems(404))
-    def get_job(id: str, service: TheService) -> Job:
-        return service.jobs.get(kind, id)
+    def get_job(id: str, owner: TheOwner, service: TheService) -> Job:
+        return service.jobs.get(owner, kind, id)
 
     @router.delete(
         one, name=f"cancel_{kind.name}", response_model=kind.job, responses=problems(404)
     )
-    def cancel_job(id: str, service: TheService) -> Job:
-        """Stop the work, for all who share the job. A finished job stays as it is."""
-        return service.jobs.cancel(kind, id)
+    def cancel_job(id: str, owner: TheOwner, service: TheService) -> Job:
+        """End this job. Its run stops unless another job shares it. A finished job stays."""
+        return service.jobs.cancel(owner, kind, id)
 
 
 for kind in KINDS.values():
     _add_routes(kind)
+
+
+@router.get("/v1/jobs", summary="List your jobs of every kind")
+def list_jobs(
+    owner: TheOwner, service: TheService, limit: Limit = 20, offset: Offset = 0
+) -> JobList:
+    return JobList(jobs=service.jobs.recent(owner, None, limit, offset))
+
+
+@router.get(
+    REPORT_PATH,
+    summary="Get a job's report as a page",
+    response_class=HTMLResponse,
+    responses=problems(404, 409),
+)
+def get_quantization_report(id: str, owner: TheOwner, service: TheService) -> HTMLResponse:
+    job = service.jobs.get(owner, QUANTIZATION, id)
+    if not isinstance(job.result, QuantizationResult):
+        raise ServiceError(f"the job has no report, since its state is {job.state}", 409)
+    return page_response(render(job.result.report))

@@ -37,3 +37,13 @@ def test_a_blob_damaged_on_disk_is_never_served_whole(server, size):
     with pytest.raises((httpx.HTTPStatusError, httpx.RemoteProtocolError)):
         server.http.get(f"/v1/blobs/{digest}").raise_for_status()
     assert server.http.head(f"/v1/blobs/{digest}").status_code == 404
+
+
+def test_a_blob_can_be_sent_without_its_digest_and_be_deleted(server):
+    data = os.urandom(100)
+    assert server.http.post("/v1/blobs", content=data).json()["digest"] == sha256(data)
+    path = f"/v1/blobs/{sha256(data)}"
+    assert server.http.get(path).content == data
+    statuses = [server.http.request(verb, path).status_code for verb in ("DELETE", "GET", "DELETE")]
+    assert statuses == [204, 404, 404]
+    assert not (server.home / "blobs/v1" / sha256(data)).exists()

@@ -12,17 +12,36 @@ from tests.app.servers import QUANTSAT
     [
         {"Origin": "https://page.example"},
         {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
         {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Host": "rebound.example", "Origin": "http://rebound.example"},
         {"Host": "rebound.example:8000"},
         {"Host": "localhost.rebound.example"},
         {"Host": "["},
     ],
     ids=str,
 )
-def test_without_tokens_a_web_page_is_refused(server, headers):
+def test_without_tokens_another_sites_page_is_refused(server, headers):
     response = server.http.post("/v1/assignments", json=TABLE, headers=headers)
     assert response.status_code == 403
     assert "access-control-allow-origin" not in response.headers
+
+
+def test_without_tokens_the_servers_own_pages_are_answered(server):
+    headers = {"Origin": server.url, "Sec-Fetch-Site": "same-origin"}
+    assert server.http.post("/v1/assignments", json=TABLE, headers=headers).is_success
+
+
+@pytest.mark.parametrize("path", ["/", "/docs", "/static/jobs.js", "/static/swagger-ui-bundle.js"])
+def test_a_page_needs_no_token_and_cannot_be_framed(strict, path):
+    response = httpx.get(strict.url + path).raise_for_status()
+    assert "frame-ancestors 'none'" in response.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize("name", ["form.py", "..%2Fsettings.py", "../v1/jobs", "jobs.html.jinja"])
+def test_nothing_else_comes_by_way_of_the_pages_files(strict, name):
+    assert httpx.get(f"{strict.url}/static/{name}").status_code in (401, 404)
 
 
 @pytest.mark.parametrize("host", ["localhost:1", "127.0.0.1", "[::1]:8000"])

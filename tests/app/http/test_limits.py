@@ -57,7 +57,8 @@ def test_a_full_queue_refuses_new_jobs_but_not_known_ones(strict):
     first, second = strict.submit(b"first"), strict.submit(b"second")
     refused = strict.http.post("/v1/quantizations", json={"model": strict.upload(b"third")})
     assert (refused.status_code, refused.headers["retry-after"]) == (429, "2")
-    assert strict.submit(b"first") == first
+    assert strict.submit(b"first").startswith(first)
+    assert strict.seen_by("second-secret").submit(b"another owner's")
     strict.http.delete(f"/v1/quantizations/{second}")
     assert strict.job(strict.submit(b"third"))["state"] == "queued"
 
@@ -70,7 +71,65 @@ def test_too_many_requests_at_once_are_refused_until_some_end(strict):
         (refused,), _, _ = select.select(stalled, [], [], 60)
         assert refused.recv(12) == b"HTTP/1.1 429"
         assert strict.http.get("/healthz").is_success
+        assert strict.seen_by("second-secret").http.post("/v1/parse", json={"text": ""}).is_success
     wait_for(lambda: strict.http.post("/v1/parse", json={"text": ""}).is_success)
+
+
+def test_clients_that_trickle_large_bodies_hold_up_no_other(server):
+    large = {"text": " " * 5_000_000}
+    with ExitStack() as stack:
+        for size in [2_000_000] * 5 + [5_000_000] * 5:
+            stack.enter_context(begin_request(server, "POST /v1/parse", 10**7, bytes(size)))
+        assert server.http.post("/v1/parse", json=large, timeout=30).is_success
+    wait_for(lambda: not list(server.home.glob("scratch/*/*/body")))
+
+
+@pytest.fixture(scope="module")
+def impatient(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("impatient"), silence_seconds=0.5, jobs=0) as server:
+        yield server
+
+
+HEAD = b"Host: localhost\r\nContent-Length: 1000000\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "answer"),
+    [
+        (None, b""),
+        (b"GET /healthz HTTP/1.1\r\nX-Slow: ", b""),
+        (b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\nGET /", b"HTTP/1.1 200"),
+        (b"POST /v1/parse HTTP/1.1\r\n" + HEAD, b"HTTP/1.1 408"),
+        (b"POST /nowhere HTTP/1.1\r\n" + HEAD, b"HTTP/1.1 404"),
+    ],
+    ids=["nothing", "a head", "a second head", "a body", "a refused body"],
+)
+def test_a_client_that_trickles_is_cut_off(impatient, start, answer):
+    received = b""
+    with socket.create_connection(("127.0.0.1", impatient.settings["port"])) as connection:
+
+        def is_closed():
+            nonlocal received
+            try:
+                if not select.select([connection], [], [], 0)[0]:
+                    return start and connection.sendall(b"x")
+                received += (more := connection.recv(4096))
+            except ConnectionError:
+                return True
+            return not more
+
+        connection.sendall(start or b"")
+        wait_for(is_closed, seconds=30, pause=0.1)
+    assert received[:12] == answer
+
+
+def test_a_client_that_is_slow_but_steady_is_not_cut_off(impatient):
+    def pieces():
+        for _ in range(10):
+            time.sleep(0.1)
+            yield bytes(1000)
+
+    assert impatient.http.post("/v1/blobs", content=pieces()).json()["size"] == 10_000
 
 
 @pytest.mark.slow

@@ -3,11 +3,10 @@
 import os
 import random
 import shutil
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import count
 
 import httpx
@@ -16,7 +15,7 @@ import pytest
 import quantsat
 from tests.app.backends import backends
 from tests.app.inputs import LONGER, additions, write_model
-from tests.app.servers import Server, Worker, has_ended, sha256, wait_for
+from tests.app.servers import Server, Worker, fill, has_ended, sha256, wait_for
 
 
 def in_process(model, samples):
@@ -141,17 +140,6 @@ def test_fifty_kills_under_load_lose_no_job_and_damage_no_blob(tmp_path):
     assert list(blobs) == list(blobs.values())
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    folder = tmp_path / "disk"
-    folder.mkdir()
-    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder])
-    if mount.returncode:
-        pytest.skip("needs the right to mount a tmpfs")
-    yield folder
-    subprocess.run(["umount", "--lazy", folder], check=True)
-
-
 @pytest.mark.slow
 def test_a_full_disk_is_reported_and_recovered_from(small_disk, tmp_path, reference):
     inputs = write_model(tmp_path, widths=LONGER)
@@ -159,8 +147,7 @@ def test_a_full_disk_is_reported_and_recovered_from(small_disk, tmp_path, refere
         model = server.upload(reference.model)
         running = server.submit(*inputs)
         child = server.hold_job()
-        with suppress(OSError):
-            (small_disk / "filler").write_bytes(bytes(shutil.disk_usage(small_disk).total))
+        fill(small_disk)
 
         refusals = [
             server.http.put(f"/v1/blobs/{sha256(bytes(10**6))}", content=bytes(10**6)),

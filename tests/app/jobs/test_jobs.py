@@ -20,11 +20,44 @@ def test_a_job_gives_the_same_bytes_and_report_as_a_run_in_process(server, refer
 def test_identical_requests_share_one_run(server, tmp_path):
     inputs = write_model(tmp_path, seed=1)
     id = server.submit(*inputs)
-    assert server.submit(*inputs, pin=[]) == id
-    server.result(id)
+    assert server.result(server.submit(*inputs, pin=[])) == server.result(id)
     assert server.submit(*inputs) == id
-    assert [event["job"] for event in server.events("job started")].count(id) == 1
-    assert server.submit(*inputs, min_sqnr=10) != id
+    run = id.rpartition("-")[0]
+    assert [each["job"] for each in server.events("job started") if run in each["job"]] == [id]
+    assert run not in server.submit(*inputs, min_sqnr=10)
+
+
+def test_cancelling_a_shared_run_ends_only_the_callers_job(server, tmp_path):
+    server.await_quiet()
+    inputs = write_model(tmp_path, seed=8, widths=LONGER)
+    first = server.submit(*inputs)
+    child = server.hold_job()
+    second, third = server.submit(*inputs), server.submit(*inputs)
+    for id in first, third, first:
+        assert server.http.delete(f"/v1/quantizations/{id}").json()["state"] == "cancelled"
+    assert server.job(second)["state"] == "running"
+    child.resume()
+    assert server.result(second)
+    assert (server.job(first)["state"], server.job(first)["result"]) == ("cancelled", None)
+    assert server.events("job started")[-1]["job"] == first
+    assert server.submit(*inputs) == second
+
+
+def test_a_job_says_what_it_is_for_and_has_its_report_as_a_page(server, reference):
+    body = {"model": server.upload(reference.model), "samples": server.upload(reference.samples)}
+    body |= {"options": {"min_sqnr": 21, "pin": ["fc0=float"]}}
+    ids = [
+        server.http.post("/v1/quantizations", json=body | {"model_name": name}).json()["id"]
+        for name in ("one.onnx", "<b>two.onnx")
+    ]
+    assert server.finish(ids[1])["request"]["samples"] == body["samples"]
+    listed = server.http.get("/v1/jobs", params={"limit": 2}).json()["jobs"]
+    assert [job["model_name"] for job in listed] == ["<b>two.onnx", "one.onnx"]
+    assert sorted(listed[0]["demands"]) == ["--min-sqnr 21", "--pin fc0=float"]
+    page = server.http.get(f"/v1/quantizations/{ids[1]}/report.html")
+    assert "report for &lt;b&gt;two.onnx" in page.text
+    failed = server.finish(server.submit(b"no model"))["id"]
+    assert server.http.get(f"/v1/quantizations/{failed}/report.html").status_code == 409
 
 
 def test_a_result_that_has_vanished_is_made_again(server, tmp_path):
@@ -55,7 +88,7 @@ def test_a_curve_refuses_the_budgets_that_it_varies(server, reference):
 
 
 def test_cancelling_stops_the_work_and_allows_a_new_run(server, tmp_path):
-    wait_for(lambda: 'quantsat_jobs{state="running"} 0' in server.http.get("/metrics").text)
+    server.await_quiet()
     inputs = write_model(tmp_path, seed=3, widths=LONGER)
     running = server.submit(*inputs)
     child = server.hold_job()
@@ -113,6 +146,8 @@ def test_unmeetable_demands_fail_with_their_conflict(server, reference):
         ({"options": {"profile": "profile.json"}}, "options.profile"),
         ({"options": {"max_size": "small"}}, "options.max_size"),
         ({"output_name": "../model.onnx"}, "output_name"),
+        ({"output_name": "é" * 126 + ".onnx"}, "at most 255 bytes"),
+        ({"model_name": "a\0b"}, "model_name"),
     ],
 )
 def test_a_wrong_request_is_refused_at_once(server, change, words):
