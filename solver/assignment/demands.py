@@ -15,6 +15,14 @@ class Ban:
 
 
 @dataclass(frozen=True, eq=False)
+class Merge:
+    """A tie or match between choices of many options, each of whose groups is solved as one."""
+
+    name: str
+    groups: list[list[int]]
+
+
+@dataclass(frozen=True, eq=False)
 class Budget:
     """A demand that one total, or each of a peak's sums, stays within a limit."""
 
@@ -34,4 +42,4 @@ class Budget:
         return max((row.total(picked) for row in self.rows), default=0)
 
 
-Demand = Ban | Budget
+Demand = Ban | Merge | Budget

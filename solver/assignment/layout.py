@@ -37,7 +37,7 @@ class Layout:
         self.entries = int(self.lengths.sum())
         if self.entries > MAX_ENTRIES:
             raise LimitError(
-                f"the options, and the pairs of options of linked or tied choices, number "
+                f"the options, and the pairs of options of linked choices, number "
                 f"{self.entries:,}; the limit is {MAX_ENTRIES:,}"
             )
         self.starts = starts_of(self.lengths)

@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quantsat.solver.assignment.cpsat import decide
-from quantsat.solver.assignment.demands import Ban, Demand
+from quantsat.solver.assignment.demands import Ban, Demand, Merge
 from quantsat.solver.assignment.layout import Floats, Indices, Layout, Mask
+from quantsat.solver.assignment.merging import Merged
 from quantsat.solver.assignment.relaxation import Relaxation, relax
 from quantsat.solver.assignment.rows import NO_ROW, Cost, Row
 from quantsat.solver.assignment.space import Space, narrow
@@ -59,14 +60,40 @@ def search(
     table: Table, demands: Iterable[Demand], goal: Minimization | None, work: Work
 ) -> Result:
     """Find the best pick that meets these demands or, without a goal, any pick."""
-    alive, rows = table.allowed.copy(), []
+    alive, rows, merges = table.allowed.copy(), [], []
     for demand in demands:
         if isinstance(demand, Ban):
             alive[demand.entries] = False
+        elif isinstance(demand, Merge):
+            merges.append(demand)
         else:
             rows += demand.rows
     work.spend_on_elements(20 * table.layout.entries + 20_000 * len(rows))
-    space = narrow(table.layout, alive, rows)
+    if merges:
+        return _search_merged(Merged(table.layout, table.labels, merges), alive, rows, goal, work)
+    return _search(table.layout, alive, rows, goal, work)
+
+
+def _search_merged(
+    merged: Merged, alive: Mask, rows: list[Row], goal: Minimization | None, work: Work
+) -> Result:
+    if not merged.is_possible:
+        return Result(None, math.inf)
+    own_goal = goal and replace(goal, row=merged.row(goal.row))
+    own = _search(merged.layout, merged.alive(alive), [*map(merged.row, rows)], own_goal, work)
+    if own.picked is None:
+        return own
+    picked = merged.original(own.picked)
+    # Merging rounds sums, which must not cost an optimum its proof.
+    if goal and own_goal and not goal.cost.gap(own_goal.row.total(own.picked), own.bound):
+        return Result(picked, goal.row.total(picked))
+    return Result(picked, own.bound)
+
+
+def _search(
+    layout: Layout, alive: Mask, rows: list[Row], goal: Minimization | None, work: Work
+) -> Result:
+    space = narrow(layout, alive, rows)
     if space is None:
         return Result(None, math.inf)
     if goal is not None:

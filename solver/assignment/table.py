@@ -2,18 +2,21 @@
 
 from array import array
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from quantsat.ir.errors import InputError, LimitError
-from quantsat.solver.assignment.demands import Ban, Budget, Demand
+from quantsat.solver.assignment.demands import Ban, Budget, Demand, Merge
 from quantsat.solver.assignment.layout import Indices, Layout
 from quantsat.solver.assignment.names import numbered, unknown
 from quantsat.solver.assignment.problem import Link, Problem
 from quantsat.solver.assignment.rows import Cost
 
 MAX_COST_NAMES = 256
+# Up to here, a tie's pairs are few for its options, and it is cheapest as links.
+_MOST_TIED_PAIRS = 16 * 16
 
 
 class Table:
@@ -25,10 +28,10 @@ class Table:
         links = [self._ends(link, f"links.{index}") for index, link in enumerate(problem.links)]
         ties = [(f"ties.{index}", [group]) for index, group in enumerate(problem.ties)]
         ties += [(match.name, match.groups) for match in problem.matches]
-        tied = [(name, list(self._tied_ends(groups, name))) for name, groups in ties]
+        tied = [self._tie(name, groups) for name, groups in ties]
         self.layout = Layout(
             [len(options) for options in self._options],
-            links + [ends for _, all_ends in tied for ends in all_ends],
+            links + [ends for tie in tied for ends in self._linked_ends(tie)],
         )
         self._starts: list[int] = self.layout.starts.tolist()
 
@@ -54,6 +57,13 @@ class Table:
             )
         numbered("demand", names, "demands")
 
+    @cached_property
+    def labels(self) -> Indices:
+        """A number for each option, which is the same for options of one name."""
+        numbers: dict[str, int] = {}
+        names = chain.from_iterable(self._options)
+        return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
+
     def cost(self, name: str, location: str) -> Cost:
         if name not in self.costs:
             raise unknown("cost", name, self.costs, location)
@@ -75,11 +85,15 @@ class Table:
             raise InputError(f"the choice {link.first!r} is linked to itself", location)
         return self._choice(link.first, location), self._choice(link.second, location)
 
-    def _tied_ends(self, groups: list[list[str]], location: str) -> Iterator[tuple[int, int]]:
-        """A tie is a link from the group's first choice to each of the others."""
-        for group in groups:
-            members = [self._choice(name, location) for name in dict.fromkeys(group)]
-            yield from ((members[0], other) for other in members[1:])
+    def _tie(self, name: str, groups: list[list[str]]) -> Merge:
+        members = [[self._choice(each, name) for each in dict.fromkeys(group)] for group in groups]
+        return Merge(name, [group for group in members if len(group) > 1])
+
+    def _linked_ends(self, tie: Merge) -> list[tuple[int, int]]:
+        """A link from each group's first choice to each of the others, unless any is too large."""
+        ends = [(group[0], other) for group in tie.groups for other in group[1:]]
+        sizes = (len(self._options[first]) * len(self._options[second]) for first, second in ends)
+        return ends if max(sizes, default=0) <= _MOST_TIED_PAIRS else []
 
     def _pair_entries(self, problem: Problem, links: list[tuple[int, int]]) -> Indices:
         """The entry of each pair that the problem lists."""
@@ -137,16 +151,14 @@ class Table:
             banned += (self._starts[choice] + at for at in others)
         return Ban(name, banned)
 
-    def _ties(
-        self, tied: list[tuple[str, list[tuple[int, int]]]], first_factor: int
-    ) -> Iterator[Ban]:
+    def _ties(self, tied: list[Merge], first_factor: int) -> Iterator[Ban | Merge]:
         starts = iter(self._starts[first_factor:])
-        for name, all_ends in tied:
+        for tie in tied:
             banned: list[int] = []
-            for first, second in all_ends:
+            for first, second in (ends := self._linked_ends(tie)):
                 differ = (a != b for a in self._options[first] for b in self._options[second])
                 banned += (entry for entry, bad in enumerate(differ, next(starts)) if bad)
-            yield Ban(name, banned)
+            yield Ban(tie.name, banned) if ends or not tie.groups else tie
 
 
 def _numbered_options(problem: Problem) -> Iterator[dict[str, int]]:

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from quantsat.solver.assignment import network, search, solve
+from quantsat.solver.assignment import network, search, solve, table
 from quantsat.solver.errors import ConflictError
 from tests.solver.assignment.brute_force import DRAWS, broken_demands, every_pick, random_problem
 
@@ -45,6 +45,15 @@ def compare(problem, kind):
 def test_optima_conflicts_and_nearest_values_are_exact(kind):
     outcomes = [compare(random_problem(seed, kind), kind) for seed in range(120)]
     assert min(map(outcomes.count, ["answer", "conflict", "conflict with nearest"])) >= 10
+
+
+@pytest.mark.parametrize("kind", DRAWS)
+def test_ties_that_are_merged_are_exact_too(kind, monkeypatch):
+    tied = [p for seed in range(500, 800) if (p := random_problem(seed, kind)).ties or p.matches]
+    assert len(tied) > 50
+    for number, problem in enumerate(tied[:80]):
+        monkeypatch.setattr(table, "_MOST_TIED_PAIRS", number % 2 * 6)
+        compare(problem, kind)
 
 
 def test_a_problem_whose_optimum_cp_sats_presolve_discards():

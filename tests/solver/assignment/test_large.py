@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tracemalloc
 
 import pytest
 from msgspec.structs import replace
@@ -115,6 +116,28 @@ def test_a_tie_across_half_the_ops_reaches_the_gap_with_little_work():
     assert (
         solve(problem_of(**chain(2000, ties=[names(range(0, 2000, 2))], work_limit=2))).gap <= 0.01
     )
+
+
+@pytest.mark.parametrize(("members", "options"), [(2, 4400), (50, 200)])
+def test_a_tie_between_many_options_takes_memory_for_the_options_alone(members, options):
+    dice = random.Random(0)
+    costs = [[dice.randrange(10_000) for _ in range(options)] for _ in range(members)]
+    choices = [
+        {
+            "name": f"c{number}",
+            "options": [{"name": f"o{at}", "costs": {"a": cost}} for at, cost in enumerate(own)],
+        }
+        for number, own in enumerate(costs)
+    ]
+    ties = [[choice["name"] for choice in choices]]
+    problem = problem_of(choices=choices, ties=ties, minimize="a")
+    solve(replace(problem, ties=[ties[0][:2]]))  # Loads the libraries.
+    tracemalloc.start()
+    answer = solve(problem)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert answer.totals["a"] == min(map(sum, zip(*costs, strict=True)))
+    assert peak < 20 * 2**20
 
 
 def test_a_long_chain_of_rules_is_followed_to_its_end():

@@ -169,8 +169,9 @@ def test_an_unknown_field_is_refused_with_its_place():
 
 def test_sizes_past_the_limits_are_refused():
     wide = {f"o{i}": {} for i in range(5000)}
+    link = {"first": "a", "second": "b", "pairs": []}
     with pytest.raises(LimitError, match="20,000,000"):
-        solve(problem_of(choices=[choice("a", **wide), choice("b", **wide)], ties=[["a", "b"]]))
+        solve(problem_of(choices=[choice("a", **wide), choice("b", **wide)], links=[link]))
     with pytest.raises(LimitError, match="cost names"):
         solve(problem_of(choices=[choice("a", only=dict.fromkeys(wide, 1))]))
 
