@@ -1,13 +1,19 @@
 import math
 import random
-import shutil
+import shlex
 from html.parser import HTMLParser
+from importlib.metadata import version
+from pathlib import Path
 
+import onnx
 import pytest
 
+import quantsat
 from quantsat.app.html_report import render
 from quantsat.app.html_report.charts import Axis
+from quantsat.app.html_report.page import pin_flag
 from quantsat.solver.report import QuantizationReport
+from tests.app.inputs import write_model
 
 MARKUP = "</script><img src=x onerror=\"document.title='run'\"><!--{{ 7*7 }}&amp;'"
 
@@ -19,6 +25,8 @@ def report_of(count, prefix="/block"):
 
     def node(kind, label, op=None):
         nodes.append({"id": len(nodes), "kind": kind, "label": label, "op": op})
+        if kind == "result":
+            nodes[-1] |= {"label": f"{label}\nfloat | uint8 | int8", "picked": "int8"}
         return len(nodes) - 1
 
     results = []
@@ -38,6 +46,9 @@ def report_of(count, prefix="/block"):
 
     curve = [{"size_ratio": 0.1 * n, "speedup": 4 / n, "sqnr_db": 9.0 * n} for n in range(1, 6)]
     return QuantizationReport(
+        model=f"{prefix}.onnx",
+        demands=[f"--pin {prefix}=float"],
+        release="0.1.0",
         target=prefix,
         objective="balanced",
         status="feasible",
@@ -79,6 +90,55 @@ def test_names_stay_text():
     assert f"{MARKUP}.3/dense" in marked.text
 
 
+def test_the_page_says_what_it_is_for(cli, reference):
+    flags = ["--max-size", "50%", "--pin", "fc*=w8", "--report", "report.html"]
+    cli("quantize", reference.model, "--samples", reference.samples, "-o", "out.onnx", *flags)
+    page = Path("report.html").read_text()
+    for words in "for model.onnx", "--max-size 50%", "--pin &#39;fc*=w8&#39;", version("quantsat"):
+        assert words in page
+
+
+@pytest.mark.parametrize(
+    ("count", "why"), [(0, "there are no samples"), (1, "one distinct sample")]
+)
+def test_the_page_claims_no_measurement_that_was_not_made(tmp_path, count, why):
+    model, samples = write_model(tmp_path, samples=1)
+    samples = samples if count else None
+    page = Parsed(quantsat.quantize(model, tmp_path / "out.onnx", samples=samples, explain=True))
+    assert page.text[page.text.index("Not measured") + 2].startswith(why)
+    for claim in "is measured", "measured fidelity", "held-out", "--min-sqnr":
+        assert claim not in "".join(page.text)
+
+
+@pytest.mark.parametrize("names", [["", ""], ["-a b=c ", "[fc]*"], ["fc*", "fc1"]], ids=str)
+def test_the_flag_that_is_shown_pins_its_layer_and_no_other(cli, names):
+    model, samples = write_model(Path())
+    proto = onnx.load(model)
+    for node, name in zip(proto.graph.node[::2], names, strict=True):
+        node.name = name
+    onnx.save(proto, model)
+    report = quantsat.quantize(model, "out.onnx", samples=samples, explain=True)
+    shown = [layer.name for layer in report.layers if layer.weights]
+    assert set(shown) <= {node.op for node in report.graph.nodes if node.picked}
+    for name in shown:
+        flags = [*shlex.split(pin_flag(name)), "--report", "report.json"]
+        assert cli("quantize", model, "--samples", samples, "-o", "out.onnx", *flags).status == 0
+        layers = QuantizationReport.model_validate_json(Path("report.json").read_text()).layers
+        assert [layer.name for layer in layers if layer.weights == "float"] == [name]
+
+
+def test_the_advice_halves_the_noise(cli, reference):
+    (advice,) = (text for text in Parsed(reference.report).text if text.startswith("--min-sqnr"))
+    flags = [*advice.split(), "--report", "report.json"]
+    cli("quantize", reference.model, "--samples", reference.samples, "-o", "out.onnx", *flags)
+    better = QuantizationReport.model_validate_json(Path("report.json").read_text())
+    assert better.sqnr_db >= reference.report.sqnr_db + 3
+
+
+def test_the_size_curve_shows_the_speed_at_each_point():
+    assert "Size ratio 0.200, 18.0 dB, speedup 2.000" in Parsed(report_of(1)).text
+
+
 def test_the_page_refers_to_no_other_file():
     assert not Parsed(report_of(6)).attributes & {"src", "href"}
 
@@ -105,27 +165,17 @@ def test_an_axis_covers_its_values_with_a_few_ticks(values):
     assert all(0 <= axis.share(value) <= 1 for value in values)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
 @pytest.fixture
 def show(browser, tmp_path):
     """Opens a report. An error in the page, or a request for any other file, fails the test."""
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    page = browser.new_page()
     path, faults = tmp_path / "report.html", []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
 
-    def open_report(report):
+    def open_report(report, width=1400, height=900):
+        page.set_viewport_size({"width": width, "height": height})
         path.write_text(render(report), encoding="utf-8")
         page.goto(path.as_uri())
         return page
@@ -143,7 +193,7 @@ def shown_names(page):
 def test_a_thousand_layers_can_be_filtered_and_sorted(show):
     report = report_of(1000)
     page = show(report)
-    page.get_by_role("button", name="Noise").click()
+    page.get_by_role("button", name="Noise", exact=True).click()
     assert shown_names(page)[0] == "/block.2/dense"
     page.get_by_role("button", name="Size").click()
     assert shown_names(page) == [x.name for x in sorted(report.layers, key=lambda x: -x.bytes)]
@@ -192,11 +242,11 @@ def test_the_chosen_point_is_drawn_where_its_figures_put_it(show):
 @pytest.mark.parametrize("width", [400, 1400])
 def test_names_stay_text_and_inside_the_window_in_a_browser(show, width):
     prefix = MARKUP + "x" * 300
-    page = show(report_of(6, prefix))
-    page.set_viewport_size({"width": width, "height": 900})
+    page = show(report_of(6, prefix), width)
     page.locator("#ranks button").first.click()
     assert page.inner_text("#selected") == f"{prefix}.1/dense"
-    assert (page.title(), page.locator("img").count()) == ("Quantization report", 0)
+    assert page.title() == f"Quantization report for {prefix}.onnx"
+    assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -205,3 +255,67 @@ def test_the_table_works_without_a_graph(show):
     page = show(report_of(6).model_copy(update={"graph": None, "tradeoff": None}))
     page.check("#only-weights")
     assert len(shown_names(page)) == 5
+
+
+SCREENS = pytest.mark.parametrize("screen", [(375, 667), (1000, 700), (1400, 800)], ids=str)
+
+
+def in_view(locator):
+    """Whether a person sees it: it is what lies at its own centre."""
+    return locator.evaluate(
+        """(it) => {
+            const box = it.getClientRects()[0];
+            const seen = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+            return it.contains(seen);
+        }"""
+    )
+
+
+@pytest.mark.slow
+@SCREENS
+def test_the_noisiest_layers_are_on_the_first_screen_and_lead_to_their_rows(show, screen):
+    page = show(report_of(100), *screen)
+    assert all(in_view(each) for each in page.locator("#noisiest :is(button, .share)").all())
+    page.locator("#noisiest button").first.click()
+    row = page.locator("tr[aria-current]")
+    assert row.locator(".pin").inner_text() == "--pin /block.2/dense=float"
+    assert in_view(row.locator(".name"))
+    assert in_view(row.locator(".share"))
+
+
+@pytest.mark.slow
+def test_the_keyboard_reaches_the_table_after_a_filter(show):
+    page = show(report_of(100))
+    page.fill("#filter", "block.5")
+    for key in ["Tab"] * 11 + ["ArrowDown"]:  # past two boxes and eight headings
+        page.keyboard.press(key)
+    assert page.inner_text("tr:focus .name") == "/block.50/dense"
+    page.fill("#filter", "block.77")
+    page.keyboard.press("Enter")
+    assert page.inner_text("tr:focus .name") == "/block.77/dense"
+
+
+@pytest.mark.slow
+def test_after_back_the_filter_that_shows_is_applied(show):
+    page = show(report_of(100))
+    page.locator("#filter").press_sequentially("block.77")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.input_value("#filter") == "block.77"
+    page.locator("#shown", has_text="1 of 100").wait_for(timeout=10_000)
+
+
+@pytest.mark.slow
+@SCREENS
+def test_the_graph_marks_the_chosen_format_and_stays_in_view(show, screen):
+    page = show(report_of(100), *screen)
+    page.fill("#filter", "block.50/")
+    page.locator("#graph").scroll_into_view_if_needed()
+    place = page.locator("#graph").bounding_box()
+    assert page.locator("#ranks .own mark").all_text_contents() == ["int8"]
+    for _ in range(3):
+        page.locator("#ranks button.operand").click()
+    page.keyboard.press("ArrowDown")
+    assert page.inner_text("#selected") == "/block.54/dense"
+    assert page.locator("#graph").bounding_box() == place
+    assert {"use", "coupling", "scale"} < set(page.locator(".legend dt").all_text_contents())
