@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quantsat.app import files
+from quantsat.app.outputs import require_writable, staged
 from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
@@ -36,8 +37,10 @@ def load(path: StrPath) -> Module:
 
 def save(module: Module, path: StrPath) -> None:
     """Write a .json, .mlir or .onnx file, whole or not at all."""
-    files.require_writable(Path(path))
-    files.write_module(module, Path(path), files.format_of(Path(path)))
+    require_writable([Path(path)])
+    format = files.format_of(Path(path))
+    with staged(Path(path)) as draft:
+        files.write_module(module, draft, format)
 
 
 def run_pass(module: Module, name: str, *, server: str | None = None, **options: object) -> Any:
@@ -69,19 +72,29 @@ def quantize(
     **options: object,
 ) -> QuantizationReport:
     """Quantize an ONNX model. `output` is written only if every demand is met."""
+    from quantsat.app.demands import as_flags
+    from quantsat.app.references import files_in
     from quantsat.solver.options import QuantizeOptions
 
     model, samples = _existing(model, samples)
     demands = checked_options(QuantizeOptions, options)
     output = Path(output)
     files.format_of(output, ("onnx",))
-    files.require_writable(output, model, samples)
-    if server:
-        with _connect(server) as client:
-            return client.quantize(model, samples, output, demands, progress)
-    from quantsat.solver.quantize import quantize_model
+    require_writable([output], [model, samples, *files_in(demands)])
+    with staged(output) as draft:
+        if server:
+            with _connect(server) as client:
+                report = client.quantize(model, samples, draft, demands, progress)
+        else:
+            from quantsat.app.cache import local_cache
+            from quantsat.solver.quantize import quantize_model
 
-    return quantize_model(model, samples, output, demands, cache=_cache(), progress=progress)
+            with local_cache() as cache:
+                report = quantize_model(
+                    model, samples, draft, demands, cache=cache, progress=progress
+                )
+    report.model, report.demands = files.name_of(model), as_flags(demands)
+    return report
 
 
 def tradeoff(
@@ -100,9 +113,11 @@ def tradeoff(
     if server:
         with _connect(server) as client:
             return client.tradeoff(model, samples, demands, progress)
+    from quantsat.app.cache import local_cache
     from quantsat.solver.quantize import tradeoff_curve
 
-    return tradeoff_curve(model, samples, demands, cache=_cache(), progress=progress)
+    with local_cache() as cache:
+        return tradeoff_curve(model, samples, demands, cache=cache, progress=progress)
 
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
@@ -143,9 +158,10 @@ def profile(
     from quantsat.solver.profile import measure_profile
     from quantsat.solver.targets import load_target
 
-    files.require_writable(Path(output))
     threads = checked_options(TradeoffOptions, {"threads": threads}).threads
-    measure_profile(load_target(str(target)), Path(output), progress, threads)
+    require_writable([Path(output)], [Path(target)])
+    with staged(Path(output)) as draft:
+        measure_profile(load_target(str(target)), draft, progress, threads)
 
 
 def _existing(model: StrPath, samples: StrPath | None) -> tuple[Path, Path | None]:
@@ -156,12 +172,3 @@ def _connect(server: str) -> Client:
     from quantsat.app.client import Client
 
     return Client(server)
-
-
-def _cache() -> Path:
-    from quantsat.app.cache import prune_cache
-    from quantsat.app.settings import load_settings
-
-    settings = load_settings()
-    prune_cache(settings)
-    return settings.cache

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
 
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.graph.model import Site
+from quantsat.solver.prepare.aliases import layer_name
 from quantsat.solver.price.costs import FREE, Costs, Pricer
 from quantsat.solver.releases import named
 from quantsat.solver.report import Layer, Output, QuantizationReport
@@ -40,6 +42,7 @@ def report_on(
     ]
     latency = trial.latency or plan.costs.latency
     report = QuantizationReport(
+        release=version("quantsat"),
         target=analysis.graph.target.name,
         objective=goal.objective,
         status=plan.assignment.status,
@@ -51,6 +54,7 @@ def report_on(
         speedup_measured=trial.latency is not None,
         predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
         sqnr_db=min((output.sqnr_db for output in outputs), default=None),
+        unmeasured=analysis.unmeasured,
         outputs=outputs,
         calibration_samples=reference.samples.count(reference.split.calibration)
         if reference
@@ -137,7 +141,7 @@ class _Explainer:
         stored = Costs.total(self._pricer.kernel(each, picks[each]) for each in own)
         noise, total = costs.noise + stored.noise, self._plan.costs.noise
         return Layer(
-            name=op.place,
+            name=layer_name(op),
             op=op.name.removeprefix("onnx."),
             kernel=kernel.name,
             weights=picks[largest].name if largest and len(largest.kernels) > 1 else None,
