@@ -19,7 +19,7 @@ from quantsat.ir.core import Module
 if TYPE_CHECKING:
     from quantsat.app.client import Client
     from quantsat.solver.assignment import Assignment, Problem
-    from quantsat.solver.check import CheckReport
+    from quantsat.solver.backends.onnxruntime.check import CheckReport
     from quantsat.solver.progress import Progress
     from quantsat.solver.report import QuantizationReport, TradeoffReport
 
@@ -87,7 +87,7 @@ def quantize(
                 report = client.quantize(model, samples, draft, demands, progress)
         else:
             from quantsat.app.cache import local_cache
-            from quantsat.solver.quantize import quantize_model
+            from quantsat.solver.flow import quantize_model
 
             with local_cache() as cache:
                 report = quantize_model(
@@ -114,7 +114,7 @@ def tradeoff(
         with _connect(server) as client:
             return client.tradeoff(model, samples, demands, progress)
     from quantsat.app.cache import local_cache
-    from quantsat.solver.quantize import tradeoff_curve
+    from quantsat.solver.flow import tradeoff_curve
 
     with local_cache() as cache:
         return tradeoff_curve(model, samples, demands, cache=cache, progress=progress)
@@ -140,7 +140,7 @@ def assign_checked(problem: Problem, server: str | None) -> Assignment:
 
 def check(model: StrPath, target: StrPath = "onnxruntime") -> CheckReport:
     """List the ops of a quantized model that break a target's rules."""
-    from quantsat.solver.check import check_model
+    from quantsat.solver.backends.onnxruntime.check import check_model
     from quantsat.solver.targets import load_target
 
     return check_model(files.require(Path(model)), load_target(str(target)))
@@ -154,14 +154,16 @@ def profile(
     threads: int = 1,
 ) -> None:
     """Time a target's kernels on this machine, and save them for the option `profile`."""
+    from quantsat.solver.backends import backend_of
     from quantsat.solver.options import TradeoffOptions
-    from quantsat.solver.profile import measure_profile
+    from quantsat.solver.profile.own import measure_profile
     from quantsat.solver.targets import load_target
 
     threads = checked_options(TradeoffOptions, {"threads": threads}).threads
     require_writable([Path(output)], [Path(target)])
     with staged(Path(output)) as draft:
-        measure_profile(load_target(str(target)), draft, progress, threads)
+        loaded = load_target(str(target))
+        measure_profile(backend_of(loaded), loaded, threads, draft, progress)
 
 
 def _existing(model: StrPath, samples: StrPath | None) -> tuple[Path, Path | None]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quantsat.ir.attributes import split_typed
-from quantsat.ir.core import CONSTANTS, Module, Operation, Resource
+from quantsat.ir.core import CONSTANTS, Module, Operation, Resource, Value
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.ir.syntax import enclosed, excerpt, float_literal, parse_integer, read_name
 from quantsat.ir.types import (
@@ -32,6 +32,7 @@ Array = NDArray[Any]
 MAX_LISTED_ELEMENTS = 1 << 24
 """The most numbers that an attribute may expand to when it is read as a list."""
 
+_MAX_ELEMENTS_IN_TEXT = 32
 _HEX_FROM = 101  # As in MLIR, a constant of this many elements is written as hex.
 
 _DTYPES: dict[Type, np.dtype[Any]] = {
@@ -148,6 +149,24 @@ def constant_value(op: Operation, module: Module) -> Array | None:
         return as_array(text, module.resources)
     except InputError as error:
         raise op.error(f"has a bad value: {error.message}") from None
+
+
+def known_value(value: Value | None, module: Module) -> Array | None:
+    """The array behind a value, if it is a constant."""
+    return constant_value(value.producer, module) if value and value.producer else None
+
+
+def set_constant(value: Value, array: Array, module: Module) -> None:
+    """Give a constant other numbers, of the same shape and type."""
+    assert value.producer is not None
+    value.producer.set_attribute("value", tensor_attribute(module, array, value.id))
+
+
+def tensor_attribute(module: Module, array: Array, name: str) -> str:
+    """Inline if the array is small, and else as a resource."""
+    if array.size <= _MAX_ELEMENTS_IN_TEXT:
+        return dense_attribute(array)
+    return resource_attribute(module, array, name or "constant")
 
 
 def dense_attribute(array: Array, type: Type | None = None) -> str:

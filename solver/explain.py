@@ -2,38 +2,33 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.metadata import version
 
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.graph.model import Site
-from quantsat.solver.prepare.aliases import layer_name
 from quantsat.solver.price.costs import FREE, Costs, Pricer
-from quantsat.solver.releases import named
+from quantsat.solver.read.aliases import layer_name
 from quantsat.solver.report import Layer, Output, QuantizationReport
-from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal, decibels, noise_of
+from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal
 from quantsat.solver.solve.planner import Plan
+from quantsat.solver.solve.resources import decibels, noise_of
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 from quantsat.solver.verify.candidates import Candidate
-from quantsat.solver.verify.loading import Loading
+from quantsat.solver.verify.trial import Trial
 
 _FEW_SAMPLES = 32
 _AT_THE_LIMIT = 0.98
 _SLOWER = 0.85
 
 
-@dataclass(frozen=True)
-class Trial:
-    """How the chosen model did on this machine. None of it has a say in the model's bytes."""
-
-    latency: float | None
-    loading: Loading | None
-    float_loading: Loading | None
-
-
 def report_on(
-    chosen: Candidate, analysis: Analysis, pricer: Pricer, goal: Goal, trial: Trial
+    chosen: Candidate,
+    analysis: Analysis,
+    pricer: Pricer,
+    goal: Goal,
+    trial: Trial,
+    notes: list[str],
 ) -> QuantizationReport:
     plan, reference = chosen.plan, analysis.reference
     outputs = [
@@ -47,9 +42,9 @@ def report_on(
         objective=goal.objective,
         status=plan.assignment.status,
         gap=plan.assignment.gap,
-        original_bytes=analysis.source.bytes,
+        original_bytes=goal.original_bytes,
         bytes=round(chosen.costs.bytes),
-        size_ratio=chosen.costs.bytes / analysis.source.bytes,
+        size_ratio=chosen.costs.bytes / goal.original_bytes,
         speedup=1 / latency if latency else 1,
         speedup_measured=trial.latency is not None,
         predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
@@ -64,10 +59,11 @@ def report_on(
         memory_bytes=trial.loading.peak_bytes if trial.loading else None,
         float_memory_bytes=trial.float_loading.peak_bytes if trial.float_loading else None,
         load_seconds=trial.loading.seconds if trial.loading else None,
-        needs=f"onnxruntime>={named(chosen.needs)}",
+        needs=chosen.result.needs,
         layers=_Explainer(analysis, pricer, plan).layers(),
     )
-    report.notes += _notes(report, chosen, analysis, goal)
+    own = _notes(report, chosen, analysis, goal)
+    report.notes = list(dict.fromkeys([*analysis.patterns.notes, *notes, *own]))
     return report
 
 
@@ -111,7 +107,7 @@ def _unvouched(plan: Plan, analysis: Analysis) -> Operation | None:
     """The first op that reads a weight with fewer bits than the samples can speak for."""
     for site, kernel in plan.picks.items():
         format = analysis.graph.format(site.results[0], kernel) if site.is_constant else None
-        if format and analysis.evidence.drowns(site.results[0], format):
+        if format and analysis.evidence.is_too_coarse(site.results[0], format):
             return next(iter(site.op.result.users))
     return None
 
@@ -142,7 +138,7 @@ class _Explainer:
         noise, total = costs.noise + stored.noise, self._plan.costs.noise
         return Layer(
             name=layer_name(op),
-            op=op.name.removeprefix("onnx."),
+            op=op.name.partition(".")[2],
             kernel=kernel.name,
             weights=picks[largest].name if largest and len(largest.kernels) > 1 else None,
             original_bytes=round(sum(sizes[each] for each in own)),
@@ -200,7 +196,7 @@ class _Explainer:
         """A kernel with every conversion that it would need between its present neighbours."""
         costs = self._running(site.op, kernel, set())
         for anchor in site.results:
-            wanted = {use.picked_format(self._plan.picks) for use in self._graph.uses[anchor.value]}
+            wanted = {use.picked_format(self._plan.picks) for use in self._graph.uses(anchor.value)}
             for format in sorted(wanted or {FLOAT}):
                 if format == FLOAT or not self._graph.target.formats[format].is_dynamic:
                     costs = costs.plus(

@@ -108,7 +108,8 @@ class Restrictions(Options):
     """What the solver may choose from, and how long it may search."""
 
     target: str | None = None
-    """A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime."""
+    """A built-in target's name, or a target file. By default onnxruntime for ONNX, iree for
+    IR with samples, and fxpmath for IR with statistics."""
     pin: list[Pin] = field(default_factory=list)
     """GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay float."""
     tie: list[str] = field(default_factory=list)
@@ -119,7 +120,7 @@ class Restrictions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Demands(Restrictions):
-    """The demands that IR and ONNX models have in common."""
+    """The demands that IR with statistics and models with samples have in common."""
 
     max_size: Size | None = None
     """The largest result: a ratio of the original such as 0.3, or a size such as 6MB."""
@@ -139,6 +140,8 @@ class TradeoffOptions(Restrictions):
 
     profile: str | None = None
     """A file from `quantsat profile`, to price speed with in place of the target's own figures."""
+    function: str | None = None
+    """The function of a StableHLO program that the samples are for, if several are public."""
     threads: Threads = 1
     """The number of threads that speed is predicted and timed with."""
     runtime_version: Version | None = None
@@ -150,7 +153,7 @@ class TradeoffOptions(Restrictions):
 
 @dataclass(frozen=True, kw_only=True)
 class QuantizeOptions(TradeoffOptions, Demands):
-    """The demands on an ONNX model."""
+    """The demands on a model that is run on samples."""
 
     explain: bool = False
     """Add the trade-off curve and the constraint graph to the report. An HTML report sets this."""

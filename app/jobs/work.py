@@ -18,7 +18,7 @@ from quantsat.solver.progress import Progress
 from quantsat.solver.records import Record
 
 # What children need loaded. Their parent does not import the solver, to start fast and stay small.
-CHILD_MODULES = (__name__, "quantsat.solver.quantize")
+CHILD_MODULES = (__name__, "quantsat.solver.flow", "quantsat.solver.backends.onnxruntime.backend")
 
 FETCH = "fetch"
 
@@ -28,8 +28,8 @@ def work(
 ) -> tuple[Record, dict[str, Path]]:
     """The job's result, and the files to store for it by digest."""
     # See CHILD_MODULES.
+    from quantsat.solver.flow import quantize_model, tradeoff_curve
     from quantsat.solver.profile.file import read as read_profile
-    from quantsat.solver.quantize import quantize_model, tradeoff_curve
 
     os.nice(5)  # requests come first
     os.chdir(folder)  # so that errors name "samples", not a path on the server

@@ -14,7 +14,7 @@ from benchmarks.inputs.models import write_large_model, write_tenfold
 from benchmarks.measure import TOOLS, Usage, launch
 from benchmarks.plan import Plan
 from benchmarks.tables import duration, header, mebibytes, ratio, row
-from quantsat.solver.runtime import Purpose, Session
+from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
 
 # Each model's best trade-offs among the peers' recipes.
 RIVALS = {

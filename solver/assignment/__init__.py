@@ -1,8 +1,8 @@
 """The one solver behind cost tables, IR and ONNX models. It knows nothing of IR.
 
-`answer` is the way in. A `problem` becomes the arrays of a `table`. A `search` narrows those to a
-`space`, bounds each option by a `relaxation`, and has `cpsat` decide among the most promising. Then
-`check` confirms the pick, or `conflict` explains why there is none.
+Read `model` first: it states a `problem` in CP-SAT's terms, for `cpsat` to solve. `answer` is the
+way in. It turns the problem into the arrays of a `table`, and has the `presolve` hand CP-SAT only
+the options that can matter. Then `check` confirms the pick, or `conflict` says why there is none.
 """
 
 from quantsat.solver.assignment.problem import (

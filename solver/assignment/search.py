@@ -1,59 +1,18 @@
-"""Has CP-SAT solve ever larger cores of a problem, until the rest is proved not to matter.
-
-The relaxation bounds the objective of every pick that has a given entry. A core is the options
-with the best such bounds. A pick is either in the core, where CP-SAT bounds it, or has an option
-outside it, which the relaxation bounds.
-"""
+"""The best pick of a table under some of its demands."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from quantsat.solver.assignment.cpsat import decide
 from quantsat.solver.assignment.demands import Ban, Demand, Merge
-from quantsat.solver.assignment.layout import Floats, Indices, Layout, Mask
-from quantsat.solver.assignment.merging import Merged
-from quantsat.solver.assignment.relaxation import Relaxation, relax
-from quantsat.solver.assignment.rows import NO_ROW, Cost, Row
-from quantsat.solver.assignment.space import Space, narrow
+from quantsat.solver.assignment.layout import Mask
+from quantsat.solver.assignment.presolve.cores import Minimization, Result, solve_by_cores
+from quantsat.solver.assignment.presolve.merging import Merged
+from quantsat.solver.assignment.rows import Row
 from quantsat.solver.assignment.table import Table
 from quantsat.solver.assignment.work import Work
 
-# A core is the options of the relaxation's mix, and this many others. Each later one adds more.
-_FIRST_CORE_EXTRAS = 16
-_CORE_GROWTH = 3
-# A mix that disagrees on more choices than this is refined before CP-SAT sees it.
-_MOST_DISPUTED = 100
-# With nothing to minimize, the first pick ends the search.
-_ANY_GAP = 1e9
-# A hub has at least this many times the mean number of links, and this share of all links.
-_HUB_RATIO, _HUB_SHARE = 10, 0.02
-# The range of relative precision to which a relaxation is solved.
-_FINEST, _COARSEST = 1e-7, 1e-3
-
-
-@dataclass(frozen=True)
-class Minimization:
-    """A sum of one cost, to be made least to within a relative gap."""
-
-    cost: Cost
-    row: Row
-    gap: float = 0
-
-
-@dataclass(frozen=True)
-class Result:
-    picked: Indices | None
-    """The entry of each factor in the best pick found."""
-    bound: float
-    """No pick's objective is less."""
-
-    @property
-    def infeasible(self) -> bool:
-        """Whether it is proved that there is no pick. Running out of work proves nothing."""
-        return self.picked is None and self.bound == math.inf
+__all__ = ["Minimization", "Result", "search"]
 
 
 def search(
@@ -71,7 +30,7 @@ def search(
     work.spend_on_elements(20 * table.layout.entries + 20_000 * len(rows))
     if merges:
         return _search_merged(Merged(table.layout, table.labels, merges), alive, rows, goal, work)
-    return _search(table.layout, alive, rows, goal, work)
+    return solve_by_cores(table.layout, alive, rows, goal, work)
 
 
 def _search_merged(
@@ -80,7 +39,9 @@ def _search_merged(
     if not merged.is_possible:
         return Result(None, math.inf)
     own_goal = goal and replace(goal, row=merged.row(goal.row))
-    own = _search(merged.layout, merged.alive(alive), [*map(merged.row, rows)], own_goal, work)
+    own = solve_by_cores(
+        merged.layout, merged.alive(alive), [*map(merged.row, rows)], own_goal, work
+    )
     if own.picked is None:
         return own
     picked = merged.original(own.picked)
@@ -88,146 +49,3 @@ def _search_merged(
     if goal and own_goal and not goal.cost.gap(own_goal.row.total(own.picked), own.bound):
         return Result(picked, goal.row.total(picked))
     return Result(picked, own.bound)
-
-
-def _search(
-    layout: Layout, alive: Mask, rows: list[Row], goal: Minimization | None, work: Work
-) -> Result:
-    space = narrow(layout, alive, rows)
-    if space is None:
-        return Result(None, math.inf)
-    if goal is not None:
-        return _Search(space, goal.row, goal, work).run()
-    # Minimizing one budget's total is the quickest way to meet it, and needs no price for it.
-    objective = max(space.rows, key=lambda row: len(row.entries), default=NO_ROW)
-    space = replace(space, rows=[row for row in space.rows if row is not objective])
-    return _Search(space, objective, None, work).run()
-
-
-class _Search:
-    def __init__(self, space: Space, objective: Row, goal: Minimization | None, work: Work) -> None:
-        self._space, self._goal, self._work = space, goal, work
-        self._layout = space.layout
-        self._gap = goal.gap if goal else _ANY_GAP
-        most = math.nextafter(math.fsum(objective.most(space.alive).tolist()), math.inf)
-        self._objective = replace(objective, limit=min(objective.limit, most))
-        """Its limit is what a pick must reach to be of any further use."""
-        self._picked: Indices | None = None
-
-    def run(self) -> Result:
-        bound = self._explore(self._space)
-        if self._picked is None and bound > self._objective.limit:
-            return Result(None, math.inf)
-        return Result(self._picked, bound)
-
-    def _explore(self, space: Space) -> float:
-        """Look for better picks in a space. Returns a bound on all of its picks."""
-        precision = min(max(self._gap / 10, _FINEST), _COARSEST)
-        root = relax(space, self._objective, precision, self._work.share(0.5))
-        if root is None:
-            return math.inf
-        bound = float(root.bounds.min()) if self._layout.choices else 0
-        guide = self._focus(root) if self._is_open(bound) else root
-        core = _mixed_options(self._layout, guide)
-        extras = _FIRST_CORE_EXTRAS if len(guide.mix) > 1 else 0
-        hub = _disputed_hub(self._layout, root)
-
-        while self._is_open(bound):
-            useful = root.bounds <= self._objective.limit
-            _add_best(core, guide.bounds, extras)
-            entries = useful & self._layout.spanned_by(core)
-            last = np.array_equal(entries, useful)
-            inside = self._solve(entries, self._work if last else self._work.share(0.25))
-            bound = max(bound, min(inside, float(root.bounds[~entries].min(initial=math.inf))))
-            if hub is not None:
-                return max(bound, self._branch(root, hub))
-            guide, extras = root, max(extras * _CORE_GROWTH, _FIRST_CORE_EXTRAS)
-        return bound
-
-    def _is_open(self, bound: float) -> bool:
-        return bound <= self._objective.limit and not self._work.exhausted
-
-    def _branch(self, root: Relaxation, choice: int) -> float:
-        """Explore each option of a choice by itself, best first."""
-        of_choice = self._layout.factor_of == choice
-        bounds = root.bounds[of_choice]
-        for position in np.argsort(bounds, kind="stable"):
-            if self._is_open(bounds[position]):
-                entries = np.isfinite(root.bounds) & ~of_choice
-                entries[self._layout.starts[choice] + position] = True
-                space = narrow(self._layout, entries, self._space.rows)
-                bound = self._explore(space) if space else math.inf
-                bounds[position] = max(bounds[position], bound)
-        return float(bounds.min())
-
-    def _solve(self, entries: Mask, work: Work) -> float:
-        """Look for a better pick among these entries. Returns a bound on all picks of them."""
-        objective = self._objective
-        bound = math.nextafter(objective.limit, math.inf)
-        core = narrow(self._layout, entries, self._space.rows)
-        if core is None:
-            return bound
-        outcome = decide(core, objective, self._gap, work)
-        if outcome.picked is not None:
-            self._picked = outcome.picked
-            limit = -math.inf
-            if self._goal is not None:
-                limit = self._goal.cost.better_than(objective.total(outcome.picked), self._gap)
-            self._objective = replace(objective, limit=limit)
-        return min(bound, outcome.bound)
-
-    def _focus(self, guide: Relaxation) -> Relaxation:
-        """Find a mix whose picks nearly agree, so that the first core is small.
-
-        Each step relaxes again, more finely, over the mixed options and the next best. Where many
-        choices cost the same that does not help, and a stretch of them goes to the largest share.
-        """
-        layout, work, refined = self._layout, self._work.share(0.5), False
-        while len(guide.mix) > 1 and not work.exhausted:
-            options = _mixed_options(layout, guide)
-            disputed = _disputed(layout, options)
-            if len(disputed) <= _MOST_DISPUTED:
-                break
-            _add_best(options, guide.bounds, len(disputed))
-            if refined:
-                share, pick = guide.mix[0]
-                settled = disputed[: int(0.8 * share * len(disputed)) + 1]
-                options[np.isin(layout.factor_of[: layout.options], settled)] = False
-                options[pick[settled]] = True
-            entries = layout.spanned_by(options) & np.isfinite(guide.bounds)
-            space = narrow(layout, entries, self._space.rows)
-            closer = space and relax(space, self._objective, _FINEST, work)
-            if not isinstance(closer, Relaxation):
-                break
-            guide, refined = closer, True
-        return guide
-
-
-def _disputed_hub(layout: Layout, relaxation: Relaxation) -> int | None:
-    """A choice with very many links, such as the head of a large tie, on which the mix is split.
-
-    No real pick comes close to such a mix, so its bounds rule little out.
-    """
-    links = np.bincount(np.concatenate([layout.first, layout.second]), minlength=layout.choices)
-    disputed = _disputed(layout, _mixed_options(layout, relaxation))
-    least = len(layout.first) * max(2 * _HUB_RATIO / max(layout.choices, 1), _HUB_SHARE)
-    hubs = disputed[links[disputed] > least]
-    return int(hubs[links[hubs].argmax()]) if len(hubs) else None
-
-
-def _disputed(layout: Layout, options: Mask) -> Indices:
-    """The choices that have more than one of these options."""
-    return np.flatnonzero(np.bincount(layout.factor_of[: layout.options][options]) > 1)
-
-
-def _add_best(options: Mask, bounds: Floats, count: int) -> None:
-    """Add the options with the best bounds."""
-    outside = np.flatnonzero(~options)
-    options[outside[np.argsort(bounds[outside], kind="stable")[:count]]] = True
-
-
-def _mixed_options(layout: Layout, relaxation: Relaxation) -> Mask:
-    entries = np.zeros(layout.entries, dtype=np.bool_)
-    for _, pick in relaxation.mix:
-        entries[pick] = True
-    return layout.options_in(entries)

@@ -8,6 +8,8 @@ import numpy as np
 
 from quantsat.ir.attributes import as_floats, as_int, as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
+from quantsat.ir.dialects.shapes import rank_of
+from quantsat.ir.interfaces import output_axis
 from quantsat.ir.tensors import (
     MAX_LISTED_ELEMENTS,
     Array,
@@ -16,11 +18,12 @@ from quantsat.ir.tensors import (
     without_repeats,
 )
 from quantsat.ir.types import FloatType, ShapedType, TensorType, element_type
-from quantsat.solver.graph.hints import HINTS, Origins
-from quantsat.solver.graph.model import Cluster, ConstraintGraph
+from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph
 from quantsat.solver.graph.propagate import SUMS
-from quantsat.solver.graph.values import is_float
 from quantsat.solver.ranges import UNBOUNDED, ChannelRanges, Range, clamp_of
+from quantsat.solver.read.hints import HINTS, Origins
+from quantsat.solver.read.values import is_float
+from quantsat.solver.targets import Format
 
 EXPRESSED_TYPES = frozenset(map(FloatType, ("f16", "bf16", "f32", "f64")))
 
@@ -35,7 +38,7 @@ class DeclaredRanges:
         self.origins = Origins()
         self.missing_keys: list[Operation] = []
         self.ranges: dict[Value, Range] = {}
-        self.loans: dict[Value, Range] = {}
+        self.fallbacks: dict[Value, Range] = {}
         """The ranges that may stand for coupled values that have none."""
         stated: dict[Value, list[Range]] = {}
         hinted = []
@@ -53,17 +56,18 @@ class DeclaredRanges:
     def add_channel_ranges(self, graph: ConstraintGraph) -> None:
         """Give ranges by channel to each cluster that is one tensor and may be scaled so."""
         formats = graph.target.formats.items()
-        by_channel = {name: each.axis for name, each in formats if each.granularity == "channel"}
+        by_channel = {name: each for name, each in formats if each.granularity == "channel"}
         axes: dict[Cluster, int] = {}
         for anchor in graph.anchors_taking(by_channel.keys()) if by_channel else ():
-            first = next(filter(by_channel.__contains__, anchor.formats))
-            axes.setdefault(anchor.cluster, by_channel[first])
+            format = by_channel[next(filter(by_channel.__contains__, anchor.formats))]
+            if (axis := channel_axis(anchor, format)) != format.axis or anchor.cluster not in axes:
+                axes[anchor.cluster] = axis
         for cluster, axis in axes.items():
             if len(tensors := {*map(self.origins, cluster.values)}) == 1:
                 cluster.channels = self._channels_of(tensors.pop(), axis)
 
     def _settle(self, value: Value, stated: Range | None) -> None:
-        range = loan = stated
+        range = fallback = stated
         if (op := value.producer) and op.name in CONSTANTS:
             own = _range_of(readable_value(op, self._module))
             range = own.union(stated) if stated else own
@@ -74,11 +78,11 @@ class DeclaredRanges:
             elif clamp.is_finite:
                 range = clamp
             # A sum is coupled to its operands, which its clamp must not narrow.
-            loan = stated if op.name in SUMS else range
+            fallback = stated if op.name in SUMS else range
         if range:
             self.ranges[value] = range
-        if loan:
-            self.loans[value] = loan
+        if fallback:
+            self.fallbacks[value] = fallback
 
     def _channels_of(self, value: Value, axis: int) -> ChannelRanges | None:
         if not isinstance(value.type, TensorType) or not value.type.shape:
@@ -121,6 +125,13 @@ class DeclaredRanges:
             channels = ChannelRanges(axis, tuple(range.cut(clamp) for range in ranges))
             self._channels[origin] = _merged(channels, self._channels.get(origin))
         return ranges
+
+
+def channel_axis(anchor: Anchor, format: Format) -> int:
+    """An op says which way its weights' channels run. For any other tensor, the format does."""
+    is_weight = anchor.kind == "operand" and anchor.index == 1
+    axis = output_axis(anchor.site.op, rank_of(anchor.value)) if is_weight and anchor.site else None
+    return format.axis if axis is None else axis
 
 
 def readable_value(op: Operation, module: Module) -> Array | None:

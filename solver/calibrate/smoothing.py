@@ -1,4 +1,4 @@
-"""Smoothing: dividing an input's large channels down, and multiplying their weights up."""
+"""SmoothQuant: dividing an input's large channels down, and multiplying their weights up."""
 
 from collections.abc import Iterator
 
@@ -6,14 +6,14 @@ import ml_dtypes
 import numpy as np
 
 from quantsat.ir.tensors import Array
-from quantsat.solver.calibrate.tallies import Channels
+from quantsat.solver.calibrate.observers import Channels
 from quantsat.solver.targets import Format
 
 _STRENGTHS = (0.3, 0.5, 0.7, 0.85)
 _LEAST_EXTENT = 0.1  # Of the mean, so that no channel is scaled up without end.
 _CEILINGS = (0.5, 0.9, 0.98)
 # The largest of a block of ordinary inputs has about this many times their mean power.
-_PEAK_POWER = 6
+_PEAK_POWER, _PEAK_POWER_OF_A_ROW = 6, 16
 
 
 def smoothings(input_extents: Array, column_extents: Array) -> Iterator[Array]:
@@ -34,12 +34,25 @@ def reciprocals(divisors: Array) -> Array:
 
 
 def input_error(
-    channels: Channels, column_powers: Array, format: Format, smoothing: Array | None = None
+    channels: Channels,
+    column_powers: Array,
+    format: Format,
+    smoothing: Array | None = None,
+    *,
+    is_by_row: bool = False,
 ) -> float:
-    """The error in a layer's output from rounding its input with a scale taken at run time."""
+    """The error in a layer's output from rounding its input with a scale taken at run time.
+
+    A convolution's rows overlap, so it is not scaled by row but image by image.
+    """
     divisors = np.ones_like(column_powers) if smoothing is None else smoothing.astype(np.float64)
     if format.scale_from == "runtime-blocks":
         width = 2 * np.sqrt(channels.power.max() + _PEAK_POWER * channels.power.mean())
+    elif format.scale_from == "runtime-rows" and is_by_row:
+        powers = channels.power / np.square(divisors)
+        width = 2 * np.sqrt(powers.max() + _PEAK_POWER_OF_A_ROW * powers.mean())
+    elif format.symmetric:
+        width = 2 * (channels.extents / divisors).max()
     else:
         width = (channels.high / divisors).max() - (channels.low / divisors).min()
     low, high = format.storage_range

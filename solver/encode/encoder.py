@@ -4,19 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from quantsat.ir.core import Module, Value
-from quantsat.ir.formats import onnx
-from quantsat.ir.tensors import Array
+from quantsat.ir.tensors import Array, known_value
 from quantsat.solver.cache import Cache, digest_of
-from quantsat.solver.calibrate.factors import Factors
+from quantsat.solver.calibrate.hessian import Hessian
 from quantsat.solver.encode.weights import EncodedWeight, Settings, encode
-from quantsat.solver.prepare.weights import Weight
+from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
 
 @dataclass(frozen=True)
 class Encoder:
     module: Module
-    factors: Callable[[Weight], Factors | None]
+    hessian: Callable[[Weight], Hessian | None]
     cache: Cache
     short_scales: bool
 
@@ -32,7 +31,7 @@ class Encoder:
             return self.cache.get(
                 f"encoded {digest_of(weight.value.id, format, smoothing, least)}",
                 EncodedWeight,
-                lambda: encode(weight, format, self.factors(weight), settings),
+                lambda: encode(weight, format, self.hessian(weight), settings),
             )
 
         # Few biases need wider scales, and an encoding without them serves any input scale.
@@ -44,7 +43,7 @@ class Encoder:
     def corrected_bias(self, weight: Weight, encoded: EncodedWeight) -> dict[Value, Array]:
         """The layer's bias, if it has one, less the mean error of these encoded weights."""
         bias = weight.layer.bias if weight.layer else None
-        array = onnx.known_value(bias, self.module)
+        array = known_value(bias, self.module)
         if bias is None or array is None or encoded.bias_shift is None:
             return {}
         return {bias: (array + encoded.bias_shift).astype(array.dtype)}

@@ -5,8 +5,8 @@ import numpy as np
 from quantsat.ir.tensors import Array
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.scales import as_stored, choose_scales, rounding_error
-from quantsat.solver.encode.weights import importance_of, smoothed
-from quantsat.solver.prepare.weights import Weight
+from quantsat.solver.encode.weights import by_column, importance_of, smoothed
+from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
 _SAMPLED_ELEMENTS = 1 << 16
@@ -17,10 +17,10 @@ class ErrorEstimator:
     """Works from an even sample of one weight's channels."""
 
     def __init__(self, weight: Weight, encoder: Encoder) -> None:
-        self.weight, self.matrix, factors = weight, weight.matrix(), encoder.factors(weight)
+        self.weight, self.matrix, hessian = weight, weight.matrix(), encoder.hessian(weight)
         self._short_scales = encoder.short_scales
-        self.importance = importance_of(self.matrix, factors)
-        self._power = factors.power.reshape(self.importance.shape) if factors else self.importance
+        self.importance = importance_of(self.matrix, hessian)
+        self._power = hessian.power.reshape(self.importance.shape) if hessian else self.importance
         channels = self.matrix.shape[1]
         wanted = max(_SAMPLED_ELEMENTS * channels // self.matrix.size, _FEWEST_SAMPLED_CHANNELS)
         self._sample = np.ascontiguousarray(self.matrix[:, :: max(channels // wanted, 1)])
@@ -29,7 +29,7 @@ class ErrorEstimator:
         # A scale for the whole tensor follows from its largest weight, which a sample may miss.
         has_one_scale = format.encoding == "integer" and format.granularity == "tensor"
         rows = self.matrix if has_one_scale else self._sample
-        rows, importance = smoothed(rows, self.importance, smoothing)
+        rows, importance = smoothed(rows, self.importance, by_column(self.weight, smoothing))
         if format.encoding == "float":
             errors = np.square(rows - rows.astype(np.float16), dtype=np.float64)
             error = float((errors.sum(1) * self._power).sum())

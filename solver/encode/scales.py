@@ -1,7 +1,7 @@
 """The scales of weights, chosen by least error.
 
-Weights are a matrix [groups, channels, field], and scales are [groups, channels, blocks].
-`importance`, [groups, field], weighs each column's squared error.
+Weights are a matrix [groups, channels, fan_in], and scales are [groups, channels, blocks].
+`importance`, [groups, fan_in], weighs each column's squared error.
 """
 
 import numpy as np
@@ -51,10 +51,10 @@ def _cuts(format: Format) -> Array:
 
 def _errors(matrix: Array, importance: Array, format: Format, tried: Array) -> Array:
     """The error of each block under each of several sets of scales, in the shape of `tried`."""
-    groups, channels, field = matrix.shape
+    groups, channels, fan_in = matrix.shape
     weighing = importance.reshape(groups, 1, tried.shape[3], -1)
     errors = np.empty(tried.shape)
-    step = max(_CHUNK // (groups * field), 1)
+    step = max(_CHUNK // (groups * fan_in), 1)
     for start in range(0, channels, step):
         chunk = np.s_[:, start : start + step]
         rows = np.ascontiguousarray(matrix[chunk]).reshape(groups, -1, *weighing.shape[2:])

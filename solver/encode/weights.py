@@ -6,11 +6,11 @@ import numpy as np
 
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import FloatType, QuantizedType, element_type
-from quantsat.solver.calibrate.factors import Factors
+from quantsat.solver.calibrate.hessian import Hessian
+from quantsat.solver.encode.gptq import gptq
 from quantsat.solver.encode.grid import quantized_type
-from quantsat.solver.encode.rounding import round_compensated
 from quantsat.solver.encode.scales import as_stored, choose_scales
-from quantsat.solver.prepare.weights import Weight
+from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
 
@@ -19,7 +19,7 @@ class Settings:
     """How to encode a weight, apart from its format."""
 
     smoothing: Array | None
-    """What each input is divided by, and so each column of weights multiplied by."""
+    """What each input channel is divided by, and so its columns of weights multiplied by."""
     least_scales: Array | None
     """For each channel, the finest scale at which its bias still fits."""
     short_scales: bool
@@ -37,15 +37,15 @@ class EncodedWeight:
 
 
 def encode(
-    weight: Weight, format: Format, factors: Factors | None, settings: Settings
+    weight: Weight, format: Format, hessian: Hessian | None, settings: Settings
 ) -> EncodedWeight:
-    """Without factors, each weight is rounded to the nearest."""
+    """Without hessian, each weight is rounded to the nearest."""
     matrix = weight.matrix()
-    scales = _scales(weight, matrix, format, factors, settings)
-    steps = _steps(scales, matrix.shape, settings.smoothing)
+    scales = _scales(weight, matrix, format, hessian, settings)
+    steps = _steps(scales, matrix.shape, by_column(weight, settings.smoothing))
     bias_shift = None
-    if factors and weight.has_one_layer:
-        integers, mean_errors = round_compensated(matrix, steps, format.storage_range, factors)
+    if hessian and weight.has_one_layer:
+        integers, mean_errors = gptq(matrix, steps, format.storage_range, hessian)
         bias_shift = mean_errors if weight.layer and weight.layer.bias else None
     else:
         nearest = matrix / steps
@@ -79,10 +79,17 @@ def weight_type(weight: Weight, format: Format, scales: Array) -> QuantizedType:
     return replace(type, scales=listed, zero_points=(0,) * len(listed))
 
 
-def importance_of(matrix: Array, factors: Factors | None) -> Array:
+def importance_of(matrix: Array, hessian: Hessian | None) -> Array:
     """What a unit of squared error costs in each column of each group."""
     shape = len(matrix), matrix.shape[2]
-    return factors.importance.reshape(shape) if factors else np.ones(shape, np.float32)
+    return hessian.importance.reshape(shape) if hessian else np.ones(shape, np.float32)
+
+
+def by_column(weight: Weight, divisors: Array | None) -> Array | None:
+    """One number for each input channel, as one for each column of the weights' matrix."""
+    return (
+        divisors[weight.layer.channels_by_column] if weight.layer and divisors is not None else None
+    )
 
 
 def smoothed(matrix: Array, importance: Array, smoothing: Array | None) -> tuple[Array, Array]:
@@ -92,9 +99,11 @@ def smoothed(matrix: Array, importance: Array, smoothing: Array | None) -> tuple
 
 
 def _scales(
-    weight: Weight, matrix: Array, format: Format, factors: Factors | None, settings: Settings
+    weight: Weight, matrix: Array, format: Format, hessian: Hessian | None, settings: Settings
 ) -> Array:
-    matrix, importance = smoothed(matrix, importance_of(matrix, factors), settings.smoothing)
+    matrix, importance = smoothed(
+        matrix, importance_of(matrix, hessian), by_column(weight, settings.smoothing)
+    )
     scales = choose_scales(matrix, importance, format, weight.blocks(format))
     if settings.least_scales is not None:
         least = settings.least_scales.reshape(*scales.shape[:2], 1).astype(np.float32)

@@ -10,8 +10,8 @@ import networkx as nx
 from quantsat.ir.attributes import as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.solver.graph.flows import flows
-from quantsat.solver.graph.model import Alike, Anchor, Cluster, Constraint, ConstraintGraph, Site
-from quantsat.solver.graph.values import is_float
+from quantsat.solver.graph.model import Anchor, Cluster, Constraint, ConstraintGraph, Site
+from quantsat.solver.read.values import is_float
 from quantsat.solver.targets import FLOAT_KERNEL, Format, Rule, Target
 
 _Edge = tuple[Anchor | Constraint, Anchor | Constraint]
@@ -45,10 +45,12 @@ class _Builder:
                 self._add_op(op, rule)
         graph.network.add_nodes_from(graph.sources.values())
         graph.network.add_edges_from(self._couplings(module))
-        # A bias does not share its origins' range, so its edges must not join clusters.
+        # A bias shares neither its origins' range nor its value's, so its edges join no clusters.
         self._form_clusters()
         for origins, bias in self._biases:
-            graph.network.add_node(bias)
+            graph.network.add_edges_from(
+                _edges("use", [graph.sources[bias.value]], [bias]) if bias.kind == "operand" else []
+            )
             graph.network.add_edges_from(_edges("scale", origins, [bias]))
         return graph
 
@@ -73,7 +75,6 @@ class _Builder:
             if is_float(value := site.op.operands[index]):
                 site.operands.append(anchor := Anchor("operand", value, index, site))
                 self._source(value)
-                self._graph.uses[value].append(anchor)
         for index, value in enumerate(results):
             if is_float(value):
                 # Blocks may come in any order, so a user may have made this anchor already.
@@ -89,7 +90,6 @@ class _Builder:
             source = graph.sources[value] = Anchor(
                 "result" if value.producer else "argument", value
             )
-            graph.uses[value] = []
         return source
 
     def _couplings(self, module: Module) -> Iterator[_Edge]:
@@ -128,24 +128,13 @@ class _Builder:
             if site.op.name == "quant.coupled_ref":
                 by_key[site.op.read("coupledKey", as_string)] += site.results
         for anchors in by_key.values():
-            yield from _edges("coupling", anchors[:1], anchors[1:])
-            self._graph.alike.append(Alike(anchors, is_strict=True))
+            yield from _edges("coupling", anchors[:1], anchors[1:], "reference")
 
     def _couple_flows(self, module: Module) -> Iterator[_Edge]:
-        graph = self._graph
-        joined: nx.utils.UnionFind[Value] = nx.utils.UnionFind()
         for passed, received in flows(module):
             if is_float(passed) and passed is not received:
-                yield from _edges("coupling", [self._source(passed)], [self._source(received)])
-                graph.passed.setdefault(received, []).append(passed)
-                joined.union(passed, received)
-        if graph.target.conversions == "last-resort":
-            # A value that arrives as float is quantized for each user, with no conversion to shun.
-            groups: dict[Value, list[Anchor]] = defaultdict(list)
-            for value, source in graph.sources.items():
-                if source.site is None or value in joined.parents:
-                    groups[joined[value]] += graph.uses[value]
-            graph.alike += [Alike(uses, is_strict=False) for uses in groups.values()]
+                ends = [self._source(passed)], [self._source(received)]
+                yield from _edges("coupling", *ends, "flow")
 
     def _form_clusters(self) -> None:
         graph = self._graph
@@ -159,10 +148,13 @@ class _Builder:
 
 
 def _edges(
-    kind: Literal["coupling", "use", "scale"], tails: list[Anchor], heads: list[Anchor]
+    kind: Literal["coupling", "use", "scale"],
+    tails: list[Anchor],
+    heads: list[Anchor],
+    through: Literal["op", "flow", "reference"] = "op",
 ) -> list[_Edge]:
     """The edges into and out of a new constraint, unless it would join nothing."""
     if len(tails) + len(heads) < 2:
         return []
-    constraint = Constraint(kind)
+    constraint = Constraint(kind, through)
     return [*zip(tails, repeat(constraint)), *zip(repeat(constraint), heads)]

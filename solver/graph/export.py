@@ -1,7 +1,7 @@
 """The graph for people to look at: as DOT, and as data for the report."""
 
 from quantsat.solver.graph.model import Anchor, Constraint, ConstraintGraph, Picks
-from quantsat.solver.prepare.aliases import layer_name
+from quantsat.solver.read.aliases import layer_name
 from quantsat.solver.report import Graph, GraphEdge, GraphNode
 
 _STYLES = {

@@ -5,19 +5,19 @@ from functools import cache
 
 from quantsat.ir.core import CALLS, CONSTANTS, Module, Operation, Value
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
-from quantsat.solver.graph.values import is_float
+from quantsat.solver.read.hints import HINTS
+from quantsat.solver.read.values import is_float
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 
 _OPS_NAMED = 5
 _COMPUTE_NOTHING = CONSTANTS | CALLS | HINTS | {"quant.qcast"}
 
-Objection = Callable[[Site, Kernel], str | None]
+Legality = Callable[[Site, Kernel], str | None]
 """Says why a site cannot take a kernel, if it cannot."""
 
 
-def rule_out(graph: ConstraintGraph, objection: Objection) -> None:
+def rule_out(graph: ConstraintGraph, objection: Legality) -> None:
     """Drop the kernels that are objected to. Float always remains."""
     for site in graph.sites:
         for kernel in site.kernels:
@@ -99,7 +99,7 @@ def _storage_kernels(
     graph: ConstraintGraph, site: Site, storable: Callable[[Value], Collection[str]]
 ) -> list[Kernel]:
     value, formats = site.op.result, graph.target.formats
-    uses = graph.uses[value]
+    uses = graph.uses(value)
     names = dict.fromkeys([*(name for use in uses for name in use.formats), *storable(value)])
     # A derived scale belongs to one user, so each user of a shared bias gets its own copy.
     kept = [

@@ -1,15 +1,15 @@
 """The constraint analysis graph and its parts.
 
 A *site* is one decision, with the kernels that it may take. Its *anchors* are its float operands
-and results, to each of which a kernel gives a format. *Constraints* join anchors in the network,
-and the anchors that they couple form a *cluster*.
+and results, to each of which a kernel gives a format. Anchors and *constraints* are the nodes of a
+networkx graph, which alone says how they are joined. The anchors that it couples form a *cluster*.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, cast
 
 import networkx as nx
 
@@ -71,7 +71,11 @@ class Anchor:
 
 @dataclass(eq=False, slots=True)
 class Constraint:
+    """Edges lead into it from the anchors that it reads, and out to those that it binds."""
+
     kind: Literal["coupling", "use", "scale"]
+    through: Literal["op", "flow", "reference"] = "op"
+    """What couples them: an op, a branch or call that passes a value on, or a `coupledKey`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -113,15 +117,7 @@ class Site:
         return self.rule is not None and self.rule.exact
 
 
-class Alike(NamedTuple):
-    """Coupled anchors that no quantized value runs between, and that should share a format."""
-
-    anchors: list[Anchor]
-    is_strict: bool
-    """Whether they must, or may differ at the price of a conversion."""
-
-
-class Network(nx.DiGraph):  # type: ignore[type-arg]
+class _BareGraph(nx.DiGraph):  # type: ignore[type-arg]
     """Nodes and edges carry no attributes, so they share one empty dict, and not one each."""
 
     _NO_ATTRIBUTES: ClassVar[dict[str, Any]] = {}
@@ -135,23 +131,41 @@ class Network(nx.DiGraph):  # type: ignore[type-arg]
 @dataclass(eq=False)
 class ConstraintGraph:
     target: Target
-    network: nx.DiGraph[Anchor | Constraint] = field(default_factory=Network)
+    network: nx.DiGraph[Anchor | Constraint] = field(default_factory=_BareGraph)
     sites: list[Site] = field(default_factory=list)
     """In program order."""
     sources: dict[Value, Anchor] = field(default_factory=dict)
     """The result or argument anchor of each value that has an anchor."""
-    uses: dict[Value, list[Anchor]] = field(default_factory=dict)
-    """The operand anchors of each of those values."""
     clusters: list[Cluster] = field(default_factory=list)
-    alike: list[Alike] = field(default_factory=list)
-    passed: dict[Value, list[Value]] = field(default_factory=dict)
-    """What each value receives across branches and calls."""
     ranges: dict[Value, Range] = field(default_factory=dict)
     """Each value's own range, where it is known. Its cluster's may be wider."""
+
+    def uses(self, value: Value) -> list[Anchor]:
+        """The operand anchors that take a value."""
+        after = self.network.successors
+        taking = (each for each in after(self.sources[value]) if each.kind == "use")
+        return _anchors(use for each in taking for use in after(each))
+
+    def couplings(self) -> Iterator[tuple[Constraint, list[Anchor], list[Anchor]]]:
+        """Each coupling, with the anchors that it reads and those that it binds."""
+        before, after = self.network.predecessors, self.network.successors
+        for node in self.network:
+            if node.kind == "coupling":
+                yield node, _anchors(before(node)), _anchors(after(node))
+
+    def conversions(self, value: Value, picks: Picks) -> list[str]:
+        """The formats that a computed value is converted to, under these picks."""
+        taken = {use.picked_format(picks) for use in self.uses(value)}
+        if self.has_float_user(value):
+            taken.add(FLOAT)
+        return sorted(taken - {self.sources[value].picked_format(picks)})
 
     def format(self, anchor: Anchor, kernel: Kernel) -> Format | None:
         """The anchor's format under a kernel, or None for float."""
         return self.target.formats.get(anchor.format_in(kernel))
+
+    def input_format(self, site: Site, kernel: Kernel) -> Format | None:
+        return self.format(site.operands[0], kernel) if site.operands else None
 
     def formats(self, site: Site, kernel: Kernel) -> dict[Anchor, Format]:
         """The format of each anchor that a kernel quantizes."""
@@ -170,8 +184,13 @@ class ConstraintGraph:
 
     def has_float_user(self, value: Value) -> bool:
         """Whether an op takes the value as float whatever is picked, as one with no rule does."""
-        uses = self.uses[value]
+        uses = self.uses(value)
         return len(uses) < sum(value.users.values()) or any(use.is_expressed for use in uses)
+
+
+def _anchors(nodes: Iterable[Anchor | Constraint]) -> list[Anchor]:
+    """A constraint's neighbours are all anchors."""
+    return cast(list[Anchor], list(nodes))
 
 
 Picks = dict[Site, Kernel]

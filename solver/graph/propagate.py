@@ -8,9 +8,9 @@ import networkx as nx
 from quantsat.ir.core import Value
 from quantsat.ir.errors import InputError
 from quantsat.solver.graph.kernels import rule_out
-from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph, Site
-from quantsat.solver.graph.values import is_constant
+from quantsat.solver.graph.model import Anchor, Cluster, Constraint, ConstraintGraph, Site
 from quantsat.solver.ranges import UNBOUNDED, Range
+from quantsat.solver.read.values import is_constant
 from quantsat.solver.targets import Kernel
 
 MAX_ROUNDS = 1000
@@ -26,21 +26,21 @@ def propagate(
     graph: ConstraintGraph,
     known: Mapping[Value, Range],
     max_rounds: int = MAX_ROUNDS,
-    loans: Mapping[Value, Range] | None = None,
+    fallbacks: Mapping[Value, Range] | None = None,
 ) -> None:
     """Give every cluster its range, and rule out the kernels that would need a missing one.
 
-    `loans` are the ranges that may also stand for coupled values of which nothing is known. By
+    `fallbacks` are the ranges that may also stand for coupled values of which nothing is known. By
     default those are all but the constants', which say nothing of what they are added to.
     """
     graph.ranges = dict(known)
-    if loans is None:
-        loans = {value: range for value, range in known.items() if not is_constant(value)}
+    if fallbacks is None:
+        fallbacks = {value: range for value, range in known.items() if not is_constant(value)}
     unknown = _in_order_of_need(graph)
     for round in range(max_rounds):
         widen = round >= _ROUNDS_BEFORE_WIDENING
         inferred = [_infer_range(graph, value, inputs, widen) for value, inputs in unknown]
-        merged = [_merge_ranges(graph, cluster, loans) for cluster in graph.clusters]
+        merged = [_merge_ranges(graph, cluster, fallbacks) for cluster in graph.clusters]
         if not any(inferred) and not any(merged):
             rule_out(graph, lambda site, kernel: _missing_range(graph, site, kernel))
             return
@@ -56,14 +56,15 @@ def add_wide_ranges(graph: ConstraintGraph, wide: Mapping[Value, Range]) -> None
 
 def _in_order_of_need(graph: ConstraintGraph) -> list[tuple[Value, list[Value]]]:
     """The values whose range follows from others', each after those, however blocks are ordered."""
-    inputs = {value: passed for value, passed in graph.passed.items() if value not in graph.ranges}
+    inputs: dict[Value, list[Value]] = {}
+    for coupling, tails, heads in graph.couplings():
+        for head in heads if coupling.through != "reference" else ():
+            inputs.setdefault(head.value, []).extend(tail.value for tail in tails)
+    # A sum's range follows from its operands', even where the target does not couple them.
     for site in graph.sites:
-        is_sum = site.op.name in SUMS
-        for result in site.results if is_sum or (site.rule and site.rule.coupled) else ():
-            if result.value not in graph.ranges:
-                inputs[result.value] = [
-                    each.value for each in site.operands if is_sum or each.cluster is result.cluster
-                ]
+        for result in site.results if site.op.name in SUMS else ():
+            inputs[result.value] = [each.value for each in site.operands]
+    inputs = {value: each for value, each in inputs.items() if value not in graph.ranges}
     needs: nx.DiGraph[Value] = nx.DiGraph()
     needs.add_edges_from((value, each) for value, needed in inputs.items() for each in needed)
     # Nothing can be said of what depends on a value with no range.
@@ -75,10 +76,15 @@ def _in_order_of_need(graph: ConstraintGraph) -> list[tuple[Value, list[Value]]]
     return [(value, inputs[value]) for value in nx.dfs_postorder_nodes(needs) if value in inputs]
 
 
+def _is_received(graph: ConstraintGraph, value: Value) -> bool:
+    before = graph.network.predecessors(graph.sources[value])
+    return any(isinstance(each, Constraint) and each.through == "flow" for each in before)
+
+
 def _infer_range(graph: ConstraintGraph, value: Value, inputs: list[Value], widen: bool) -> bool:
     ranges = [graph.ranges[each] for each in inputs if each in graph.ranges]
     # A loop's argument cannot wait for the value that comes round.
-    if not ranges or (len(ranges) < len(inputs) and value not in graph.passed):
+    if not ranges or (len(ranges) < len(inputs) and not _is_received(graph, value)):
         return False
     before, op = graph.ranges.get(value), value.producer
     if op and op.name in SUMS:
@@ -91,10 +97,12 @@ def _infer_range(graph: ConstraintGraph, value: Value, inputs: list[Value], wide
     return graph.ranges[value] != before
 
 
-def _merge_ranges(graph: ConstraintGraph, cluster: Cluster, loans: Mapping[Value, Range]) -> bool:
+def _merge_ranges(
+    graph: ConstraintGraph, cluster: Cluster, fallbacks: Mapping[Value, Range]
+) -> bool:
     ranges = [graph.ranges[value] for value in cluster.values if value in graph.ranges]
     if len(ranges) < len(cluster.values):
-        if not (lent := [loans[value] for value in cluster.values if value in loans]):
+        if not (lent := [fallbacks[value] for value in cluster.values if value in fallbacks]):
             return False
         ranges += lent
     before, cluster.range = cluster.range, reduce(Range.union, ranges)

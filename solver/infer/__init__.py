@@ -10,26 +10,22 @@ from quantsat.ir.types import QuantizedType, ShapedType, element_type
 from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.encode.types import Types, assign_types
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.graph.hints import HINTS
 from quantsat.solver.graph.model import ConstraintGraph
-from quantsat.solver.graph.typed import kept_float, typed_graph
-from quantsat.solver.graph.values import floats_defined_by
 from quantsat.solver.infer.explain import listed_types, skipped_ops, warnings
+from quantsat.solver.infer.graph import kept_float, typed_graph
 from quantsat.solver.infer.report import InferOptions, InferReport
-from quantsat.solver.prepare.resources import drop_unused_resources, named_resources
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.estimated import EstimatedEvidence
+from quantsat.solver.read.hints import HINTS
+from quantsat.solver.read.resources import drop_unused_resources, named_resources
+from quantsat.solver.read.values import floats_defined_by
 from quantsat.solver.rewrite import finish
 from quantsat.solver.rewrite.casts import CASTS, QCAST, apply_types, retypings
-from quantsat.solver.solve.goal import (
-    DEFAULT_SQNR_DB,
-    conflict_error,
-    decibels,
-    noise_of,
-    stated_goal,
-)
+from quantsat.solver.solve.conflicts import conflict_error
+from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, stated_goal
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.solve.planner import Planner
+from quantsat.solver.solve.resources import decibels, noise_of
 from quantsat.solver.targets import Target, load_target
 
 
@@ -70,8 +66,8 @@ def _choose_types(
     patterns = Patterns(module, options, kept_float)
     declared = DeclaredRanges(module, options.statistics)
     graph = typed_graph(module, target, declared, patterns.pinned_float, options.max_rounds)
-    drowning_noise = noise_of(DEFAULT_SQNR_DB) if options.min_sqnr is None else math.inf
-    evidence = EstimatedEvidence(graph, drowning_noise)
+    most_noise = noise_of(DEFAULT_SQNR_DB) if options.min_sqnr is None else math.inf
+    evidence = EstimatedEvidence(graph, most_noise)
     pricer = Pricer(module, graph, evidence, target.latency)
     goal = stated_goal(options, evidence.original_bytes)
     try:

@@ -7,13 +7,14 @@ from quantsat.ir.passes.contract import Skipped
 from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.encode.types import Types
 from quantsat.solver.graph.model import ConstraintGraph
-from quantsat.solver.graph.values import is_float
 from quantsat.solver.infer.report import InferredType
 from quantsat.solver.price.estimated import EstimatedEvidence
+from quantsat.solver.read.values import is_float
 from quantsat.solver.rewrite.casts import CASTS
-from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, noise_of
+from quantsat.solver.solve.goal import DEFAULT_SQNR_DB
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.solve.planner import Plan
+from quantsat.solver.solve.resources import noise_of
 from quantsat.solver.targets import FLOAT
 
 _VALUES_NAMED = 5
@@ -51,7 +52,7 @@ def warnings(
     graph: ConstraintGraph, plan: Plan, types: Types, evidence: EstimatedEvidence
 ) -> Iterator[str]:
     """Where the result may be further from the float program than rounding would suggest."""
-    borrowed, drowned, too_noisy = {}, {}, noise_of(DEFAULT_SQNR_DB)
+    borrowed, too_coarse, too_noisy = {}, {}, noise_of(DEFAULT_SQNR_DB)
     for anchor in types:
         format = graph.format(anchor, plan.picks[anchor.site]) if anchor.site else None
         if format is None or format.is_derived:
@@ -59,10 +60,10 @@ def warnings(
         if anchor.value not in graph.ranges:
             borrowed[anchor.value] = f"%{anchor.value.id}"
         elif evidence.noise(anchor, format) > too_noisy:
-            drowned[anchor.value] = f"%{anchor.value.id}"
+            too_coarse[anchor.value] = f"%{anchor.value.id}"
     for values, warning in (
         (borrowed, "have no statistics, and saturate beyond the range of what they are coupled to"),
-        (drowned, f"keep less than {DEFAULT_SQNR_DB:g} dB on the grid that they share"),
+        (too_coarse, f"keep less than {DEFAULT_SQNR_DB:g} dB on the grid that they share"),
     ):
         if names := list(values.values()):
             more = f" and {len(names) - _VALUES_NAMED} more" if names[_VALUES_NAMED:] else ""

@@ -1,1 +1,1 @@
-"""Running a model on samples, and comparing its outputs with the float model's."""
+"""Running the float model on samples: what it gives, what is inside, and what a change does."""

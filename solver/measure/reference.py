@@ -1,24 +1,22 @@
 """The float model's outputs on held-out samples, which every candidate is judged by."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
-from quantsat.ir.core import Module
-from quantsat.ir.formats import onnx
+from quantsat.ir.interfaces import Trait, has_trait
 from quantsat.ir.tensors import Array
 from quantsat.solver.cache import Cache
-from quantsat.solver.measure.detections import selected_outputs
-from quantsat.solver.measure.fidelity import Errors, Finding, Scoring, worst_by_output
-from quantsat.solver.measure.outputs import ByOutput, as_arrays, is_float, sample_count
-from quantsat.solver.measure.part import Part, steps_of
-from quantsat.solver.prepare.source import Source
-from quantsat.solver.prepare.weights import find_constants
-from quantsat.solver.runtime import RunError, Session
+from quantsat.solver.measure.running import Inspector, RunError, Runner, UnknownOpError
+from quantsat.solver.metrics.detections import Selected, selected_outputs
+from quantsat.solver.metrics.outputs import ByOutput, as_arrays, is_float, sample_count
+from quantsat.solver.metrics.sqnr import Errors, Finding, Scoring, worst_by_output
+from quantsat.solver.read.program import Program
 from quantsat.solver.samples.feeds import Feed, Samples
 from quantsat.solver.samples.split import MOST_HELD_OUT, Split, split
 from quantsat.solver.workers import streamed
@@ -39,30 +37,36 @@ class _Batch(NamedTuple):
     feed: Feed
 
 
-class Reference:
-    def __init__(self, source: Source, module: Module, samples: Samples, cache: Cache) -> None:
-        self.samples, self.split = samples, cache.get("split", Split, lambda: split(samples))
-        self._source, self._names, self._cache = source, onnx.output_names(module), cache
-        self._selected = selected_outputs(module)
-        self._session: Session | None = None
+class _FloatOutputs:
+    """The float model as it came. It is loaded only while the cache lacks some of its outputs."""
+
+    def __init__(self, load: Callable[[], Runner], names: Sequence[str], cache: Cache) -> None:
+        self._load, self.names, self._cache = load, names, cache
+        self._runner: Runner | None = None
         self._loading = Lock()
-        self.batch_size = cache.get("batch size", int, self._find_batch_size)
-        self.scoring = cache.get("scoring", Scoring, lambda: self._find_scoring(module))
-        self._unload()
 
-    @property
-    def blind_spot(self) -> str | None:
-        """Why the outputs cannot show a model's fidelity, if they cannot."""
-        if self.scoring.has_floats:
-            return None
-        integers = 0
-        for outputs in map(self._expected, self._batches(self.split.held_out)):
-            integers += sum(array.size for array in outputs.values())
-            if integers >= _FEWEST_INTEGERS:
-                return None
-        return "the model has no float output, and too few integers to tell 1% of errors from none"
+    def on(self, batch: _Batch) -> ByOutput:
+        return self._cache.get(batch.entry, ByOutput, lambda: self.run(batch.feed))
 
-    def noise_of(self, candidate: Session, *, bounded: bool) -> tuple[list[Finding], float]:
+    def run(self, feed: Feed) -> ByOutput:
+        with self._loading:
+            self._runner = self._runner or self._load()
+        return as_arrays(self.names, self._runner.run(feed))
+
+    def unload(self) -> None:
+        """The runner holds a copy of every weight, and the cache has all that it computed."""
+        self._runner = None
+
+
+@dataclass(frozen=True)
+class Reference:
+    samples: Samples
+    split: Split
+    batch_size: int
+    scoring: Scoring
+    expected: _FloatOutputs
+
+    def noise_of(self, candidate: Runner, *, bounded: bool) -> tuple[list[Finding], float]:
         """Each output's worst part on the held-out samples, and an upper bound for all noise.
 
         If a few samples carry most of the noise, the held-out ones are too few to show how uneven
@@ -75,73 +79,90 @@ class Reference:
             errors += self._errors(candidate, self.split.calibration[:MOST_HELD_OUT])
             judged = [replace(noise, variance=0) for noise in judged]
             judged += (each.noise for each in self.scoring.findings(errors))
-        self._unload()
+        self.expected.unload()
         return worst_by_output(held_out), max(noise.upper_bound for noise in judged)
 
-    def _errors(self, candidate: Session, indices: list[int]) -> list[Errors]:
+    def _errors(self, candidate: Runner, indices: list[int]) -> list[Errors]:
         def errors(batch: _Batch) -> Errors:
-            actual = as_arrays(self._names, candidate.run(batch.feed))
-            return self.scoring.errors(self._expected(batch), actual, batch.feed)
+            actual = as_arrays(self.expected.names, candidate.run(batch.feed))
+            return self.scoring.errors(self.expected.on(batch), actual, batch.feed)
 
-        return list(streamed(errors, self._batches(indices)))
+        return list(streamed(errors, _batches(self.samples, indices, self.batch_size)))
 
-    def _batches(self, indices: list[int]) -> Iterator[_Batch]:
-        for position, feed in enumerate(self.samples.batches(indices, self.batch_size)):
-            yield _Batch(f"reference {indices[0]} {len(indices)} {position}", feed)
 
-    def _expected(self, batch: _Batch) -> ByOutput:
-        return self._cache.get(batch.entry, ByOutput, lambda: self._run(batch.feed))
+def measure_reference(
+    program: Program,
+    samples: Samples,
+    load: Callable[[], Runner],
+    inspector: Inspector,
+    cache: Cache,
+) -> Reference | str:
+    """What fidelity is measured against, or else why it cannot be measured."""
+    if len(samples) == 1:
+        return "one distinct sample leaves none to hold out"
+    if any(has_trait(op, Trait.RANDOM) for op in program.module.walk()):
+        return "the model draws random numbers, so no two runs agree"
+    parts = cache.get("split", Split, lambda: split(samples))
+    expected, selected = _FloatOutputs(load, program.output_names, cache), selected_outputs(program)
+    try:
+        size = cache.get("batch size", int, lambda: _batch_size(samples, expected, selected))
+    except UnknownOpError as error:
+        return error.message
+    # A mean needs several samples. It is the float model's, so any of them will do.
+    spare = parts.calibration[: max(_FEWEST_FOR_A_MEAN - len(parts.held_out), 0)]
+    batches = _batches(samples, parts.held_out + spare, size)
+    scoring = cache.get(
+        "scoring", Scoring, lambda: _scoring(batches, expected, selected, inspector)
+    )
+    is_blind = not scoring.has_floats and _too_few(
+        expected, _batches(samples, parts.held_out, size)
+    )
+    expected.unload()
+    if is_blind:
+        return "the model has no float output, and too few integers to tell 1% of errors from none"
+    return Reference(samples, parts, size, scoring, expected)
 
-    def _run(self, feed: Feed) -> ByOutput:
-        with self._loading:
-            self._session = self._session or Session(self._source.path)
-        return as_arrays(self._names, self._session.run(feed))
 
-    def _unload(self) -> None:
-        """The session holds a copy of every weight, and the cache has all that it computed."""
-        self._session = None
+def _batches(samples: Samples, indices: list[int], size: int) -> Iterator[_Batch]:
+    for position, feed in enumerate(samples.batches(indices, size)):
+        yield _Batch(f"reference {indices[0]} {len(indices)} {position}", feed)
 
-    def _find_scoring(self, module: Module) -> Scoring:
-        # A mean needs several samples. It is the float model's, so any of them will do.
-        indices = self.split.held_out
-        if len(indices) < _FEWEST_FOR_A_MEAN:
-            indices = (indices + self.split.calibration)[:_FEWEST_FOR_A_MEAN]
-        batches = streamed(
-            lambda batch: (batch.feed, self._expected(batch)), self._batches(indices)
-        )
-        first = list(_first_few(batches))
-        weightless = self._without_weights(module, [feed for feed, _ in first])
-        return Scoring.of(first, chain(first, batches), self._selected, weightless)
 
-    def _without_weights(self, module: Module, feeds: Sequence[Feed]) -> list[ByOutput]:
-        """The outputs with every weight at zero, if there is a float input to pass through."""
-        if not any(map(is_float, feeds[0].values())):
-            return []
-        weights = find_constants(module, is_measured=True).weights.values()
-        zeros = {each.value: np.zeros(each.array.shape, each.array.dtype) for each in weights}
-        try:
-            part = Part(module, steps_of(module), onnx.output_values(module), zeros)
-            runs = streamed(lambda f: part.run(zeros | onnx.bind_inputs(module, f)), feeds)
-            return [as_arrays(self._names, [run[value] for value in part.results]) for run in runs]
-        except RunError:  # Shapes or indices may follow from the weights.
-            return []
+def _too_few(expected: _FloatOutputs, batches: Iterator[_Batch]) -> bool:
+    sizes = (array.size for batch in batches for array in expected.on(batch).values())
+    return all(total < _FEWEST_INTEGERS for total in accumulate(sizes))
 
-    def _find_batch_size(self) -> int:
-        """A free first dimension need not be a batch, so try whether samples stay apart."""
-        first = self.samples[0]
-        alone = self._run(first)
-        try:
-            joined = self._run(next(self.samples.batches([0, len(self.samples) - 1], 2)))
-        except RunError:
-            return 1
-        stay_apart = not self._selected.ordered and all(
-            array.ndim
-            and np.shape(joined.get(name, ())) == (2, *array.shape[1:])
-            and _is_close(joined[name][:1], array)
-            for name, array in alone.items()
-        )
-        sample_bytes = max(_bytes_in(first) + _bytes_in(alone), 1)
-        return min(max(_MOST_BATCH_BYTES // sample_bytes, 1), _LARGEST_BATCH) if stay_apart else 1
+
+def _scoring(
+    batches: Iterator[_Batch], expected: _FloatOutputs, selected: Selected, inspector: Inspector
+) -> Scoring:
+    runs = streamed(lambda batch: (batch.feed, expected.on(batch)), batches)
+    first, weightless = list(_first_few(runs)), []
+    feeds = [feed for feed, _ in first]
+    if any(map(is_float, feeds[0].values())):  # Else there is no input to pass through.
+        with suppress(RunError):  # Shapes or indices may follow from the weights.
+            weightless = [
+                as_arrays(expected.names, each) for each in inspector.without_weights(feeds)
+            ]
+    return Scoring.of(first, chain(first, runs), selected, weightless)
+
+
+def _batch_size(samples: Samples, expected: _FloatOutputs, selected: Selected) -> int:
+    """A free first dimension need not be a batch, so try whether samples stay apart."""
+    first = samples[0]
+    alone = expected.run(first)
+    try:
+        joined = expected.run(next(samples.batches([0, len(samples) - 1], 2)))
+    except RunError:
+        return 1
+    stay_apart = not selected.ordered and all(
+        array.ndim
+        and np.shape(joined.get(name, ())) == (2, *array.shape[1:])
+        and _is_close(joined[name][:1], array)
+        for name, array in alone.items()
+    )
+    sample_bytes = max(_bytes_in(first) + _bytes_in(alone), 1)
+    return min(max(_MOST_BATCH_BYTES // sample_bytes, 1), _LARGEST_BATCH) if stay_apart else 1
 
 
 def _first_few(batches: Iterator[tuple[Feed, ByOutput]]) -> Iterator[tuple[Feed, ByOutput]]:

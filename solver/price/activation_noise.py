@@ -13,7 +13,7 @@ from quantsat.solver.graph.model import Anchor, ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.grouping import noise_of_each
 from quantsat.solver.measure.probes import Probes
-from quantsat.solver.measure.switches import Rounding
+from quantsat.solver.measure.running import FakeQuantization
 from quantsat.solver.progress import Progress
 from quantsat.solver.targets import FLOAT, Format
 
@@ -25,7 +25,7 @@ def activation_noise(
     coarsest = _coarsest_formats(graph)
     stand_ins = {value: _stand_in(graph, value, coarsest) for value in coarsest}
     roundings = {
-        value: Rounding(type_from_range(*coarsest[value]), _rounded_users(graph, value))
+        value: FakeQuantization(type_from_range(*coarsest[value]), _rounded_users(graph, value))
         for value in dict.fromkeys(stand_ins.values())
     }
     if not roundings:
@@ -56,8 +56,8 @@ def _coarsest_formats(graph: ConstraintGraph) -> dict[Value, tuple[Anchor, Forma
 
 def _stand_in(graph: ConstraintGraph, value: Value, rounded: Container[Value]) -> Value:
     """Rounding before an op that only passes elements on is the same as rounding after it."""
-    while len(graph.uses[value]) == 1 == len(value.users):
-        site = graph.uses[value][0].site
+    while len(graph.uses(value)) == 1 == len(value.users):
+        site = graph.uses(value)[0].site
         if not (site and site.is_exact and len(site.results) == 1):
             break
         if site.results[0].value not in rounded:
@@ -70,4 +70,4 @@ def _rounded_users(graph: ConstraintGraph, value: Value) -> list[Operation]:
     """Of a tensor that is always computed in float, only some users get a rounded copy."""
     if graph.sources[value].formats != [FLOAT]:
         return list(value.users)
-    return [use.site.op for use in graph.uses[value] if use.site and use.formats != [FLOAT]]
+    return [use.site.op for use in graph.uses(value) if use.site and use.formats != [FLOAT]]

@@ -7,11 +7,12 @@ from functools import reduce
 from typing import NamedTuple, Protocol
 
 from quantsat.ir.core import Module, Operation, Value
+from quantsat.ir.interfaces import Shape, Trait, has_trait
 from quantsat.ir.types import bit_width, element_type
 from quantsat.solver.graph.kernels import can_feed
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
 from quantsat.solver.price import latency
-from quantsat.solver.price.latency import CONVERT, RUN, Shape
+from quantsat.solver.price.latency import CONVERT, RUN
 from quantsat.solver.targets import FLOAT, Format, Kernel, LatencyTable
 
 
@@ -23,7 +24,7 @@ class Costs(NamedTuple):
     """The power of the output's error over that of its signal."""
     memory: float = 0
     """Bytes of live activations."""
-    forced: float = 0
+    penalty: float = 0
     """What to avoid ahead of any objective, and accept only where the demands leave no choice."""
     loaded: float = 0
     """Bytes of memory that loading the model takes."""
@@ -39,8 +40,8 @@ class Costs(NamedTuple):
 
 
 FREE = Costs()
-SHUNNED = Costs(forced=4)
-"""A conversion that the target shuns. It is worse than a tensor drowned in its cluster's range."""
+SHUNNED = Costs(penalty=4)
+"""A conversion that the target shuns. It is worse than a format that is too coarse."""
 
 
 class Evidence(Protocol):
@@ -66,7 +67,7 @@ class Evidence(Protocol):
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         """The output noise from rounding this tensor alone."""
 
-    def drowns(self, anchor: Anchor, format: Format) -> bool:
+    def is_too_coarse(self, anchor: Anchor, format: Format) -> bool:
         """Whether the format is too coarse for this tensor, whatever the budgets allow."""
 
 
@@ -102,9 +103,7 @@ class Pricer:
             elif anchor.kind == "result" and not is_exact:
                 roundings.append(self._rounding(anchor, format))
         time = latency.nanoseconds(self._table, site.op.name, kernel.name, bits, features)
-        # Dequantizing at every run only saves memory, and adds no noise for an objective to shun.
-        is_slow = self._dequantizes(site, kernel)
-        costs = Costs(latency=time / self.float_nanoseconds, forced=is_slow)
+        costs = Costs(latency=time / self.float_nanoseconds, penalty=kernel.last_resort)
         return reduce(Costs.plus, roundings, costs)
 
     def conversion(self, anchor: Anchor, source: str, wanted: str) -> Costs:
@@ -165,11 +164,11 @@ class Pricer:
         return self._conversion_latencies[key]
 
     def _leads_to_pool(self, anchor: Anchor) -> bool:
-        """Whether a MaxPool takes the operand, or what ops that only select make of it."""
+        """Whether a pool takes the operand, or what ops that only select make of it."""
         while anchor.kind == "operand" and (site := anchor.site) and site.is_exact and site.results:
-            if site.op.name == "onnx.MaxPool":
+            if has_trait(site.op, Trait.POOL):
                 return True
-            if len(uses := self.graph.uses[site.results[0].value]) != 1:
+            if len(uses := self.graph.uses(site.results[0].value)) != 1:
                 break
             anchor = uses[0]
         return False
@@ -180,12 +179,6 @@ class Pricer:
         features = latency.conversion_features(self.evidence.shape(table.site.op.results[0]))
         time = latency.nanoseconds(self._table, CONVERT, "packed", 32, features)
         return time / self.float_nanoseconds
-
-    def _dequantizes(self, site: Site, kernel: Kernel) -> bool:
-        """Whether a layer takes a float input, and integer weights."""
-        weights = self.graph.target.formats.get(kernel.operand(1))
-        is_float = kernel.operand(0) == FLOAT and site.op.name == "onnx.Conv"
-        return is_float and weights is not None and weights.weights
 
     def _is_smoothed(self, anchor: Anchor, kernel: Kernel) -> bool:
         first = self.graph.target.formats.get(kernel.operand(0))
@@ -201,7 +194,7 @@ class Pricer:
         return Costs(
             bytes=self.evidence.bytes_per_cast,
             noise=self.evidence.noise(anchor, format),
-            forced=self.evidence.drowns(anchor, format),
+            penalty=self.evidence.is_too_coarse(anchor, format),
         )
 
     def _float_nanoseconds(self, op: Operation) -> float:

@@ -3,11 +3,12 @@
 import math
 
 from quantsat.ir.core import Value
+from quantsat.ir.interfaces import Shape
 from quantsat.ir.types import bit_width, element_type
 from quantsat.solver.encode.types import grids_of
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph
 from quantsat.solver.price.costs import FREE, Costs
-from quantsat.solver.price.latency import Shape, declared_shape
+from quantsat.solver.read.values import declared_shape
 from quantsat.solver.targets import Format
 
 # Past this many times a tensor's width, a coarser grid loses nothing more.
@@ -24,8 +25,8 @@ class EstimatedEvidence:
     fixed_loaded = 0.0
     bytes_per_cast = 0
 
-    def __init__(self, graph: ConstraintGraph, drowning_noise: float) -> None:
-        self._graph, self._drowning_noise = graph, drowning_noise
+    def __init__(self, graph: ConstraintGraph, most_noise: float) -> None:
+        self._graph, self._most_noise = graph, most_noise
         self._steps: dict[tuple[Cluster, int], float] = {}
         constants = (site.op.result for site in graph.sites if site.is_constant)
         self.original_bytes = sum(round(self.stored(value, None).bytes) for value in constants)
@@ -46,9 +47,9 @@ class EstimatedEvidence:
             return 0.0
         return min(self._step(anchor, format) / width, _COARSEST_STEP) ** 2
 
-    def drowns(self, anchor: Anchor, format: Format) -> bool:
+    def is_too_coarse(self, anchor: Anchor, format: Format) -> bool:
         """Where every format is too coarse, the finest does not count, so that it is taken."""
-        if (noise := self.noise(anchor, format)) <= self._drowning_noise:
+        if (noise := self.noise(anchor, format)) <= self._most_noise:
             return False
         others = map(self._graph.target.formats.get, anchor.formats)
         return any(

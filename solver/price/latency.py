@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 
-from quantsat.ir.attributes import as_int
 from quantsat.ir.core import CALLS, CONSTANTS, Module, Operation, Value
-from quantsat.ir.types import ShapedType
-from quantsat.solver.graph.hints import HINTS
-from quantsat.solver.graph.values import is_constant, is_float
+from quantsat.ir.interfaces import Shape, Trait, has_trait, work_of
+from quantsat.solver.read.hints import HINTS
+from quantsat.solver.read.values import is_constant, is_float
 from quantsat.solver.targets import FLOAT, LatencyTable
 from quantsat.solver.targets.schema import Feature
 
-Shape = tuple[int, ...]
 Features = Mapping[Feature, float]
 
 ANY_OP = "*"
@@ -25,20 +22,7 @@ RUN = "run"
 _GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
 _ARITHMETIC: tuple[Feature, ...] = ("macs", "depthwise_macs", "taps", "patches", "weights")
 _MOST_CACHED_WEIGHTS, _SHARE_IF_CACHED = 1 << 18, 0.3
-_PRODUCTS = {"onnx.MatMul", "onnx.Gemm", "fxpmath.real_matmul", "fxpmath.real_matmul_bias"}
 _FREE = CONSTANTS | CALLS | HINTS | {"quant.dcast"}
-_VIEWS = {"onnx.Flatten", "onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Identity"}
-
-
-def declared_shape(value: Value) -> Shape:
-    """The shape in a value's type, with 1 for each size that is left open."""
-    shape = value.type.shape if isinstance(value.type, ShapedType) else None
-    return _closed(shape or ())
-
-
-@lru_cache(maxsize=1024)
-def _closed(shape: tuple[int | None, ...]) -> Shape:
-    return tuple(1 if size is None else size for size in shape)
 
 
 def with_threads(table: LatencyTable, threads: int) -> LatencyTable:
@@ -89,35 +73,18 @@ def _op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
         return {}
     if not (results := [shape_of(value) for value in op.results if is_float(value)]):
         return {}
-    if op.name in _VIEWS:
+    if has_trait(op, Trait.VIEW):
         return {"call": 1}
     outputs = sum(map(math.prod, results))
     features: dict[Feature, float] = {"call": 1, "outputs": outputs, "inputs": 0, "weights": 0}
     for value in filter(is_float, op.operands):
         features["weights" if is_constant(value) else "inputs"] += math.prod(shape_of(value))
-    if op.name in _PRODUCTS:
-        left = shape_of(op.operands[0]) or (1,)
-        features["macs"] = outputs * left[0 if op.read("transA", as_int, 0) else -1]
-    elif op.name in ("onnx.Conv", "onnx.ConvTranspose"):
-        features |= _convolution_features(op, shape_of, outputs)
+    if (work := work_of(op, shape_of)) and work.is_depthwise:
+        features["depthwise_macs"] = work.multiply_adds
+    elif work:
+        features["macs"] = work.multiply_adds
+        features |= {"taps": work.taps, "patches": work.taps * work.channels}
     return features
-
-
-def _convolution_features(
-    op: Operation, shape_of: Callable[[Value], Shape], outputs: int
-) -> dict[Feature, float]:
-    filters = shape_of(op.operands[1])
-    if len(filters) < 3:
-        return {}
-    field = math.prod(filters[1:])
-    if op.name == "onnx.ConvTranspose":
-        return {"macs": math.prod(shape_of(op.operands[0])) * field}
-    groups = op.read("group", as_int, 1)
-    if groups > 1 and filters[1] == 1:
-        return {"depthwise_macs": outputs * field}
-    window = field // max(filters[1], 1)
-    taps = outputs * window * groups / max(filters[0], 1) if window > 1 else 0
-    return {"macs": outputs * field, "taps": taps, "patches": taps * filters[1]}
 
 
 def conversion_steps(source: str, wanted: str) -> list[tuple[str, str]]:

@@ -9,10 +9,10 @@ import networkx as nx
 
 from quantsat.ir.core import Block, Module, Operation, Value
 from quantsat.ir.errors import LimitError
-from quantsat.solver.graph.hints import HINTS, Origins
 from quantsat.solver.graph.model import Picks
-from quantsat.solver.graph.values import floats_defined_by
 from quantsat.solver.price.costs import Pricer
+from quantsat.solver.read.hints import HINTS, Origins
+from quantsat.solver.read.values import floats_defined_by
 from quantsat.solver.targets import FLOAT
 
 T = TypeVar("T")
@@ -46,7 +46,8 @@ class Lifetimes:
 
     def copies(self, value: Value) -> dict[str, Span]:
         """When a copy in each format would be held: over all the users that may take it."""
-        uses = [(use.site.op, use) for use in self._graph.uses.get(value, []) if use.site]
+        anchors = self._graph.uses(value) if value in self._graph.sources else []
+        uses = [(use.site.op, use) for use in anchors if use.site]
         ruled = {user for user, use in uses if not use.is_expressed}
         takers = {FLOAT: [user for user in value.users if user not in ruled]}
         for user, use in uses:
@@ -72,12 +73,8 @@ class Lifetimes:
             if (source := graph.sources.get(value)) is None:
                 yield span, live_bytes(value, FLOAT)
                 continue
-            computed = source.picked_format(picks)
-            yield span, live_bytes(value, computed)
-            taken = {use.picked_format(picks) for use in graph.uses[value]}
-            if graph.has_float_user(value):
-                taken.add(FLOAT)
-            taken.discard(computed)
+            yield span, live_bytes(value, source.picked_format(picks))
+            taken = graph.conversions(value, picks)
             for format, copy in self.copies(value).items() if taken else ():
                 if format in taken:
                     yield copy, live_bytes(value, format)

@@ -1,19 +1,18 @@
-"""The output noise of each tensor of an ONNX model in each format, measured by running it."""
+"""The output noise of each tensor of a model in each format, measured by running it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.calibration import Calibration
-from quantsat.solver.calibrate.tallies import Channels
+from quantsat.solver.calibrate.observers import Channels
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.types import grid_of
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.probes import Probes
-from quantsat.solver.prepare.weights import Constants, Weight
 from quantsat.solver.price.activation_noise import activation_noise
 from quantsat.solver.price.weight_noise import (
     Smoothing,
@@ -24,20 +23,9 @@ from quantsat.solver.price.weight_noise import (
     weight_noise,
 )
 from quantsat.solver.progress import Progress
+from quantsat.solver.read.weights import Constants, Weight
 from quantsat.solver.targets import Format
 from quantsat.solver.workers import in_parallel
-
-
-@dataclass(frozen=True)
-class Calibrated:
-    """What there is to measure with, when there are samples."""
-
-    model: FloatModel
-    calibration: Calibration
-    probed: Sequence[int]
-    """The samples to probe on. Those that rounding was fitted to would show too little noise."""
-    unseen: Container[Value]
-    """The tensors that the samples do not show as they will be in use."""
 
 
 @dataclass(frozen=True)
@@ -46,94 +34,104 @@ class _ConstantNoise:
     vector: float
 
 
+@dataclass(frozen=True)
 class MeasuredNoise:
-    """Measures everything as it is built, before any demand narrows the graph's kernels."""
+    """The cache holds its tables, so they go by value id."""
 
-    def __init__(
-        self,
-        graph: ConstraintGraph,
-        constants: Constants,
-        encoder: Encoder,
-        calibrated: Calibrated | None,
-        cache: Cache,
-        progress: Progress,
-    ) -> None:
-        self._graph, self._constants, self._encoder = graph, constants, encoder
-        self._calibrated, self._progress = calibrated, progress
-        self._format_names = {format: name for name, format in graph.target.formats.items()}
-        measured = cache.get("constant noise", _ConstantNoise, self._measure_constants)
-        self._weights, self._vector = measured.weights, measured.vector
-        self._smoothings = cache.get("smoothings", dict[str, Smoothing], self._choose_smoothings)
-        self._activations = cache.get("activations", dict[str, float], self._measure_activations)
+    names: Mapping[Format, str]
+    channels: Mapping[Value, Channels]
+    constants: _ConstantNoise
+    smoothings: Mapping[str, Smoothing]
+    activations: Mapping[str, float]
+    unvouched: frozenset[Value]
+    """The weights that may matter far more in use than the samples show."""
 
-    def divisors(self, input: Value) -> Array:
-        """What a smoothed kernel divides each of this input's channels by."""
-        return self._smoothings[input.id].divisors
-
-    def is_unvouched(self, value: Value) -> bool:
-        """Whether this is a weight that may matter far more in use than the samples show."""
-        if (weight := self._constants.weights.get(value)) is None or not self._calibrated:
-            return False
-        return (
-            self._weights[value.id].is_unreached
-            or not weight.is_read_whole
-            or self._calibrated.calibration.barely_reaches(weight)
-            or any(user.results[0] in self._calibrated.unseen for user in value.users)
-        )
+    @property
+    def divisors(self) -> dict[Value, Array]:
+        """For each input that may be smoothed, what to divide each of its channels by."""
+        return {v: self.smoothings[v.id].divisors for v in self.channels if v.id in self.smoothings}
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
-        value, name = anchor.value, self._format_names[format]
+        value, name = anchor.value, self.names[format]
         if format.is_dynamic:
             assert anchor.site is not None
-            weights = self._weights[anchor.site.op.operands[1].id]
-            seen = self._calibrated.calibration.channels(value) if self._calibrated else None
-            return weights.from_input(
-                seen or Channels.ordinary(len(weights.column_powers)),
-                format,
-                self.divisors(value) if format.smoothed else None,
-            )
+            weights = self.constants.weights[anchor.site.op.operands[1].id]
+            seen = self.channels.get(value) or Channels.ordinary(len(weights.channel_powers))
+            divisors = self.smoothings[value.id].divisors if format.smoothed else None
+            return weights.from_input(seen, format, divisors)
         if not format.weights:
-            return self._activations[value.id] * grid_of(anchor, format).scale ** 2
-        if (weight := self._constants.weights.get(value)) is None:
-            return self._vector
+            return self.activations[value.id] * grid_of(anchor, format).scale ** 2
+        if value.id not in self.constants.weights:
+            return self.constants.vector
         if smoothed:
-            assert weight.layer is not None
-            return self._smoothings[weight.layer.input.id].noise[value.id][name]
-        return self._weights[value.id].by_format[name]
+            (layer,) = value.users
+            return self.smoothings[layer.operands[0].id].noise[value.id][name]
+        return self.constants.weights[value.id].by_format[name]
 
-    def _measure_constants(self) -> _ConstantNoise:
-        weights, target = list(self._constants.weights.values()), self._graph.target
-        probed, vector = self._probe_constants(weights)
+
+def measure_noise(
+    graph: ConstraintGraph,
+    constants: Constants,
+    model: FloatModel | None,
+    calibration: Calibration,
+    unseen: Container[Value],
+    encoder: Encoder,
+    cache: Cache,
+    progress: Progress,
+) -> MeasuredNoise:
+    """Without a model to run, each weight's relative error stands for the output's."""
+    weights = list(constants.weights.values())
+
+    def of_constants() -> _ConstantNoise:
+        probed, vector = _probe(model, calibration, encoder, progress) if model else ({}, 0.0)
         noises = in_parallel(
-            lambda w: weight_noise(w, probed.get(w), target, self._encoder), weights
+            lambda w: weight_noise(w, probed.get(w), graph.target, encoder), weights
         )
-        by_id = {weight.value.id: noise for weight, noise in zip(weights, noises, strict=True)}
-        return _ConstantNoise(by_id, vector)
+        return _ConstantNoise({w.value.id: n for w, n in zip(weights, noises, strict=True)}, vector)
 
-    def _probe_constants(self, weights: Sequence[Weight]) -> tuple[dict[Weight, float], float]:
-        if (calibrated := self._calibrated) is None:
-            return {}, 0.0
-        probes = Probes(calibrated.model, calibrated.probed, {})
-        probed = probe_weights(weights, self._encoder, probes, self._progress)
-        return probed, vector_noise(self._constants.vectors, probes)
-
-    def _choose_smoothings(self) -> dict[str, Smoothing]:
-        inputs = _smoothed_inputs(self._graph)
+    def of_smoothings() -> dict[str, Smoothing]:
+        inputs = _smoothed_inputs(graph)
 
         def choose(input: Value) -> Smoothing:
-            assert self._calibrated is not None
-            format, weights = inputs[input]
-            readers = [(self._constants.weights[each], self._weights[each.id]) for each in weights]
-            channels = self._calibrated.calibration.channels(input)
-            assert channels is not None
-            return choose_smoothing(channels, format, readers, self._graph.target, self._encoder)
+            format, read = inputs[input]
+            readers = [(constants.weights[each], measured.weights[each.id]) for each in read]
+            return choose_smoothing(
+                calibration.channels[input], format, readers, graph.target, encoder
+            )
 
         return {v.id: each for v, each in zip(inputs, in_parallel(choose, inputs), strict=True)}
 
-    def _measure_activations(self) -> dict[str, float]:
-        if (calibrated := self._calibrated) is None:
-            return {}
-        return activation_noise(self._graph, calibrated.model, calibrated.probed, self._progress)
+    def of_activations() -> dict[str, float]:
+        return activation_noise(graph, model, calibration.probed, progress) if model else {}
+
+    def is_unvouched(weight: Weight) -> bool:
+        return (
+            measured.weights[weight.value.id].is_unreached
+            or not weight.is_read_whole
+            or weight.value in calibration.barely_reached
+            or any(result in unseen for user in weight.value.users for result in user.results)
+        )
+
+    measured = cache.get("constant noise", _ConstantNoise, of_constants)
+    return MeasuredNoise(
+        {format: name for name, format in graph.target.formats.items()},
+        calibration.channels,
+        measured,
+        cache.get("smoothings", dict[str, Smoothing], of_smoothings),
+        cache.get("activations", dict[str, float], of_activations),
+        frozenset(each.value for each in weights if model and is_unvouched(each)),
+    )
+
+
+def _probe(
+    model: FloatModel, calibration: Calibration, encoder: Encoder, progress: Progress
+) -> tuple[dict[Weight, float], float]:
+    if not (model.constants.weights or model.constants.vectors):
+        return {}, 0.0
+    probes = Probes(model, calibration.probed, {})
+    return probe_weights(model, encoder, probes, progress), vector_noise(
+        model.constants.vectors, probes
+    )
 
 
 def _smoothed_inputs(graph: ConstraintGraph) -> dict[Value, tuple[Format, list[Value]]]:

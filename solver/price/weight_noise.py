@@ -10,18 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from quantsat.ir.core import Value
-from quantsat.ir.formats import onnx
 from quantsat.ir.tensors import Array
+from quantsat.solver.calibrate.observers import Channels
 from quantsat.solver.calibrate.smoothing import input_error, smoothings
-from quantsat.solver.calibrate.tallies import Channels
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.estimate import ErrorEstimator
 from quantsat.solver.encode.weights import decode
-from quantsat.solver.graph.onnx_objections import can_store
+from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.grouping import noise_of_each
 from quantsat.solver.measure.probes import Probes
-from quantsat.solver.prepare.weights import Weight
 from quantsat.solver.progress import Progress
+from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format, Target
 
 _PROBED = Format(bits=8, limit=127, weights=True, granularity="channel")
@@ -34,12 +33,15 @@ class WeightNoise:
     gain: float
     is_unreached: bool
     """Whether no sample led to the weight, as in a branch that none took."""
-    column_powers: Array
-    """For each input, the sum of the squares of its weights."""
+    channel_powers: Array
+    """For each input channel, the sum of the squares of its weights."""
+    has_window: bool
 
     def from_input(self, channels: Channels, format: Format, smoothing: Array | None) -> float:
         """The noise from rounding the layer's input with a scale that is taken at run time."""
-        return self.gain * input_error(channels, self.column_powers, format, smoothing)
+        return self.gain * input_error(
+            channels, self.channel_powers, format, smoothing, is_by_row=not self.has_window
+        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Smoothing:
 
 
 def probe_weights(
-    weights: Sequence[Weight], encoder: Encoder, probes: Probes, progress: Progress
+    model: FloatModel, encoder: Encoder, probes: Probes, progress: Progress
 ) -> dict[Weight, float]:
     """The noise that each weight causes in the format that is measured."""
 
@@ -68,7 +70,7 @@ def probe_weights(
         return probes.replacing(replaced)
 
     # Only a probe of its own can show that no sample takes a weight's branch.
-    block = onnx.main_block(encoder.module)
+    block, weights = model.program.entry, list(model.constants.weights.values())
     in_branches = {w for w in weights if all(user.block is not block for user in w.value.users)}
     return noise_of_each(weights, probe, progress, (0.4, 0.65), apart=in_branches)
 
@@ -86,7 +88,9 @@ def weight_noise(
         signal = float((powers * estimator.importance).sum())
         gain = 1 / signal if signal else 0.0
     is_unreached = error > 0 and noise == 0
-    return WeightNoise(_by_format(estimator, gain, target), gain, is_unreached, powers.ravel())
+    by_format, by_channel = _by_format(estimator, gain, target), _by_channel(weight, powers, np.add)
+    has_window = bool(weight.layer and weight.layer.window)
+    return WeightNoise(by_format, gain, is_unreached, by_channel, has_window)
 
 
 def vector_noise(vectors: Mapping[Value, Array], probes: Probes) -> float:
@@ -104,7 +108,10 @@ def choose_smoothing(
 ) -> Smoothing:
     """The divisors of one input that leave the least noise in all the layers that read it."""
     layers = [(ErrorEstimator(weight, encoder), each) for weight, each in readers]
-    extents = np.max([np.abs(estimator.matrix[0]).max(0) for estimator, _ in layers], axis=0)
+    extents = np.max(
+        [_by_channel(each.weight, np.abs(each.matrix).max(1), np.maximum) for each, _ in layers],
+        axis=0,
+    )
 
     def noise(divisors: Array) -> float:
         return sum(
@@ -121,11 +128,21 @@ def choose_smoothing(
     return Smoothing(best, by_weight)
 
 
+def _by_channel(weight: Weight, columns: Array, combine: np.ufunc) -> Array:
+    """Figures that are not negative, from [groups, fan-in] to one for each input channel."""
+    if weight.layer is None:
+        return columns.ravel()
+    channels = weight.layer.channels_by_column
+    combined = np.zeros((len(columns), channels.max() + 1), columns.dtype)
+    combine.at(combined.T, channels, columns.T)
+    return combined.ravel()
+
+
 def _by_format(
     estimator: ErrorEstimator, gain: float, target: Target, smoothing: Array | None = None
 ) -> dict[str, float]:
     return {
         name: gain * estimator.error(format, smoothing)
         for name, format in target.formats.items()
-        if format.weights and can_store(estimator.weight, format, target)
+        if format.weights and estimator.weight.fits(format)
     }

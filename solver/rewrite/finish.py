@@ -14,7 +14,7 @@ from quantsat.ir.tensors import (
 )
 from quantsat.ir.types import QuantizedType, element_type, with_element
 from quantsat.solver.calibrate.declared import readable_value
-from quantsat.solver.graph.hints import HINTS, Origins
+from quantsat.solver.read.hints import HINTS, Origins
 from quantsat.solver.rewrite.casts import QCAST, SCAST
 
 Integers = Mapping[tuple[Value, QuantizedType], Array]

@@ -1,1 +1,1 @@
-"""From the user's sample files to feeds for ONNX Runtime."""
+"""From the user's sample files to feeds."""

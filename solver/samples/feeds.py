@@ -1,4 +1,4 @@
-"""A user's samples as feeds for ONNX Runtime."""
+"""A user's samples as feeds: an array for each input."""
 
 import hashlib
 import itertools

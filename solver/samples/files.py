@@ -91,11 +91,11 @@ def sample_files(path: Path) -> Iterator[SampleFile]:
     """The files that hold the samples, in order. Each is open until the next is taken."""
     if path.is_dir():
         files = files_in(path)
-        budget = _Budget(sum(file.stat().st_size for file in files.values()))
+        budget = _Allowance(sum(file.stat().st_size for file in files.values()))
         yield from _members(path.name, list(files), lambda name: files[name].open("rb"), budget)
         return
     with _reading(path.name), path.open("rb") as stream:
-        budget = _Budget(path.stat().st_size)
+        budget = _Allowance(path.stat().st_size)
         archive = _archive(path.name, stream, budget)
         if archive and not all(name.endswith(".npy") for name in archive.namelist()):
             names = [member.filename for member in archive.infolist() if not member.is_dir()]
@@ -138,10 +138,12 @@ def _is_sample(place: str, file: Path) -> bool:
     if file.name.lower().endswith(_SUFFIXES):
         return True
     with _reading(place), file.open("rb") as stream:
-        return bool(_arrays(place, stream, _archive(place, stream, _Budget(file.stat().st_size))))
+        return bool(
+            _arrays(place, stream, _archive(place, stream, _Allowance(file.stat().st_size)))
+        )
 
 
-class _Budget:
+class _Allowance:
     """How many more bytes may be unpacked, over all levels of nesting."""
 
     def __init__(self, stored_bytes: int) -> None:
@@ -173,7 +175,7 @@ def _unknown_format(place: str) -> InputError:
 
 
 def _members(
-    container: str, names: list[str], open_member: Callable[[str], IO[bytes]], budget: _Budget
+    container: str, names: list[str], open_member: Callable[[str], IO[bytes]], budget: _Allowance
 ) -> Iterator[SampleFile]:
     """One sample a file. Notes, listings and what file managers leave behind are passed over."""
     for name in sorted(names, key=_natural_order):
@@ -194,7 +196,7 @@ def _natural_order(name: str) -> tuple[list[tuple[int, str]], str]:
     return [(len(part) * (index % 2), part) for index, part in enumerate(parts)], name
 
 
-def _archive(place: str, stream: IO[bytes], budget: _Budget) -> zipfile.ZipFile | None:
+def _archive(place: str, stream: IO[bytes], budget: _Allowance) -> zipfile.ZipFile | None:
     if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
         return None
     archive = zipfile.ZipFile(stream)

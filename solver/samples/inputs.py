@@ -1,17 +1,15 @@
 """Fitting a user's array to a model's input, or saying why it does not fit."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
-from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
-from quantsat.ir.formats.onnx import input_names, main_block
 from quantsat.ir.tensors import Array, numpy_dtype
 from quantsat.ir.types import OpaqueType, TensorType
+from quantsat.solver.read.program import Program
 
 
 @dataclass(frozen=True)
@@ -74,14 +72,14 @@ class ModelInput:
         return cast
 
 
-def model_inputs(module: Module, defaults: Mapping[str, Array]) -> list[ModelInput]:
+def model_inputs(program: Program) -> list[ModelInput]:
     inputs = []
-    for name, value in zip(input_names(module), main_block(module).arguments, strict=True):
+    for name, value in program.inputs.items():
         if not isinstance(value.type, TensorType):
             raise InputError(f"input '{name}' is not a tensor, so samples cannot feed it")
         element = value.type.element
         dtype = np.dtype(np.str_) if isinstance(element, OpaqueType) else numpy_dtype(element)
-        inputs.append(ModelInput(name, value.type.shape, dtype, defaults.get(name)))
+        inputs.append(ModelInput(name, value.type.shape, dtype, program.defaults.get(name)))
     if not inputs:
         raise InputError("the model has no inputs, so it takes no samples")
     return inputs

@@ -2,22 +2,19 @@
 
 import difflib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError, LimitError
-from quantsat.ir.tensors import Array
+from quantsat.solver.read.program import Program
 from quantsat.solver.samples.feeds import Feed, Samples
 from quantsat.solver.samples.files import MAX_SAMPLES, SampleFile, sample_files
 from quantsat.solver.samples.inputs import ModelInput, model_inputs
 
 
-def open_samples(
-    path: Path, module: Module, defaults: Mapping[str, Array] | None = None
-) -> Samples:
+def open_samples(path: Path, program: Program) -> Samples:
     """Read and check all samples in a file, a folder or a zip of a folder."""
-    inputs = model_inputs(module, defaults or {})
+    inputs = model_inputs(program)
     each = (sample for file in sample_files(path) for sample in _samples_in(file, inputs))
     samples = Samples(itertools.islice(each, MAX_SAMPLES), inputs)
     if next(each, None):

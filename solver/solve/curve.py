@@ -6,8 +6,9 @@ import numpy as np
 
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.report import TradeoffPoint, TradeoffReport
-from quantsat.solver.solve.goal import Budget, Goal, decibels
+from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Planner
+from quantsat.solver.solve.resources import Cost, decibels
 
 _POINTS = 12
 # Past 8 bits a weight, a model is all but exact, so most points go to the sizes below.
@@ -20,7 +21,7 @@ def tradeoff(planner: Planner, goal: Goal) -> TradeoffReport:
     faithful = replace(goal, objective="fidelity", limits={"loaded": goal.limits["loaded"]})
     best = planner.solve(faithful).costs
 
-    def along(budget: Budget) -> list[TradeoffPoint]:
+    def along(budget: Cost) -> list[TradeoffPoint]:
         least = getattr(planner.solve(faithful.toward(budget)).costs, budget) * _LEEWAY
         most = max(getattr(best, budget), least)
         limits = (

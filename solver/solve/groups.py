@@ -2,8 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from quantsat.solver.graph.model import ConstraintGraph, Site
+import networkx as nx
+
+from quantsat.ir.core import Value
+from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
+
+
+class Alike(NamedTuple):
+    """Coupled anchors that no quantized value runs between, and that should share a format."""
+
+    anchors: list[Anchor]
+    is_strict: bool
+    """Whether they must, or may differ at the price of a conversion."""
+
+
+def alike_anchors(graph: ConstraintGraph) -> Iterator[Alike]:
+    joined: nx.utils.UnionFind[Value] = nx.utils.UnionFind()
+    for coupling, tails, heads in graph.couplings():
+        if coupling.through == "reference":
+            yield Alike(tails + heads, is_strict=True)
+        elif coupling.through == "flow":
+            joined.union(*(anchor.value for anchor in tails + heads))
+    if graph.target.conversions == "last-resort":
+        # A value that arrives as float is quantized for each user, with no conversion to shun.
+        groups: dict[Value, list[Anchor]] = defaultdict(list)
+        for value, source in graph.sources.items():
+            if source.site is None or value in joined.parents:
+                groups[joined[value]] += graph.uses(value)
+        yield from (Alike(uses, is_strict=False) for uses in groups.values() if len(uses) > 1)
 
 
 def single_sites(graph: ConstraintGraph) -> list[list[Site]]:
@@ -42,6 +70,6 @@ def _bound_pairs(graph: ConstraintGraph) -> Iterator[tuple[Site, Site]]:
         formats = source.formats_by_kernel
         # Each kernel must give another activation format, or two could be swapped for free.
         if len(activations.intersection(formats.values())) == len(formats):
-            for use in graph.uses[value]:
+            for use in graph.uses(value):
                 if use.site and use.formats_by_kernel == formats:
                     yield source.site, use.site

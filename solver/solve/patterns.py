@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 
 from quantsat.ir.core import CONSTANTS, FUNCTIONS, Module, Operation, Value
 from quantsat.ir.errors import InputError
-from quantsat.solver.graph.hints import Origins
 from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.options import Demands, split_pin
-from quantsat.solver.prepare.aliases import aliases
+from quantsat.solver.read.aliases import aliases
+from quantsat.solver.read.hints import Origins
 from quantsat.solver.targets import FLOAT
 
 _NAMES_SUGGESTED = 5
@@ -21,7 +21,7 @@ Ties = dict[str, list[list[Site]]]
 
 
 class Patterns:
-    """A pattern matches an op by its location (in ONNX, the node's name), a result, or its kind."""
+    """A pattern matches an op by its location (such as a node's name), a result, or its kind."""
 
     def __init__(
         self,

@@ -29,9 +29,8 @@ class Planner:
         self, module: Module, pricer: Pricer, patterns: Patterns, work_limit: float
     ) -> None:
         self.pricer, self._work_limit = pricer, work_limit
-        self.pins, self._ties = patterns.pins(pricer.graph), patterns.ties(pricer.graph)
-        self._lifetimes = Lifetimes(module, pricer)
-        self._tables: dict[tuple[bool, bool], ChoiceTable] = {}
+        self._patterns, self._lifetimes = patterns, Lifetimes(module, pricer)
+        self.forget_kernels()
 
     def solve(self, goal: Goal, *, explain: bool = True) -> Plan:
         """Raises `ConflictError`, whose budgets are named and valued as costs."""
@@ -40,20 +39,22 @@ class Planner:
         if "memory" in goal.limits and (plan := self._fitting_by_itself(goal)):
             return plan
         if self.pricer.graph.target.conversions == "last-resort":
-            # A plan with nothing forced beats all others. Looking among those alone is far
+            # A plan with no penalty beats all others. Looking among those alone is far
             # quicker, as whole groups of sites are then one choice.
             with suppress(ConflictError, WorkLimitError):
-                return self._plan(goal, unforced=True, explain=False)
-        return self._plan(goal, unforced=False, explain=explain)
+                return self._plan(goal, unpenalized=True, explain=False)
+        return self._plan(goal, unpenalized=False, explain=explain)
 
     def forget_kernels(self) -> None:
         """Call this once the graph's sites have lost some."""
-        self._tables.clear()
+        self.pins = self._patterns.pins(self.pricer.graph)
+        self._ties = self._patterns.ties(self.pricer.graph)
+        self._tables: dict[tuple[bool, bool], ChoiceTable] = {}
 
-    def _plan(self, goal: Goal, *, unforced: bool, explain: bool) -> Plan:
-        table = self._table(unforced, counts_memory="memory" in goal.limits)
+    def _plan(self, goal: Goal, *, unpenalized: bool, explain: bool) -> Plan:
+        table = self._table(unpenalized, counts_memory="memory" in goal.limits)
         problem = problem_for(
-            table, goal, self.pins, self._ties, self._work_limit, unforced=unforced
+            table, goal, self.pins, self._ties, self._work_limit, unpenalized=unpenalized
         )
         answer = solve(problem, explain=explain)
         picks = table.picks(answer.picks)
@@ -80,9 +81,9 @@ class Planner:
                 limits["memory"] = error.nearest["memory"]
         return self.solve(balanced.within(limits), explain=explain)
 
-    def _table(self, unforced: bool, counts_memory: bool) -> ChoiceTable:
-        if (key := (unforced, counts_memory)) not in self._tables:
-            groups = (unconverted_groups if unforced else single_sites)(self.pricer.graph)
+    def _table(self, unpenalized: bool, counts_memory: bool) -> ChoiceTable:
+        if (key := (unpenalized, counts_memory)) not in self._tables:
+            groups = (unconverted_groups if unpenalized else single_sites)(self.pricer.graph)
             lifetimes = self._lifetimes if counts_memory else None
             self._tables[key] = ChoiceTable(self.pricer, groups, lifetimes)
         return self._tables[key]

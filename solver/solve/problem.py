@@ -30,14 +30,14 @@ _COSTS = (*Costs._fields, _SCORE)
 
 
 def problem_for(
-    table: ChoiceTable, goal: Goal, pins: Pins, ties: Ties, work_limit: float, *, unforced: bool
+    table: ChoiceTable, goal: Goal, pins: Pins, ties: Ties, work_limit: float, *, unpenalized: bool
 ) -> Problem:
-    """With `unforced`, what is forced is ruled out. Otherwise it outweighs any score."""
+    """With `unpenalized`, any penalty is ruled out. Otherwise it outweighs any score."""
     budgets: dict[str, float] = {
         name: limit * (_ROUNDING if name == "latency" else 1) for name, limit in goal.limits.items()
     }
-    if unforced:
-        budgets["forced"] = 0
+    if unpenalized:
+        budgets["penalty"] = 0
     peaks = []
     if (limit := budgets.pop("memory", None)) is not None:
         peaks.append(Peak(name="memory", cost="memory", limit=limit, groups=table.live_groups))
@@ -70,11 +70,11 @@ def total_costs(answer: Assignment) -> Costs:
 
 def _scored(table: ChoiceTable, goal: Goal) -> tuple[list[Choice], list[Link]]:
     """The table in the solver's terms, with the goal's score as one more cost."""
-    forced_weight = _score_spread(table, goal)
+    penalty_weight = _score_spread(table, goal)
 
     @cache  # Many options cost the same, and can share one dict.
     def named(costs: Costs) -> dict[str, float]:
-        amounts = (*costs, goal.score(costs) + costs.forced * forced_weight)
+        amounts = (*costs, goal.score(costs) + costs.penalty * penalty_weight)
         return {name: amount for name, amount in zip(_COSTS, amounts, strict=True) if amount}
 
     choices = [
@@ -99,7 +99,7 @@ def _scored(table: ChoiceTable, goal: Goal) -> tuple[list[Choice], list[Link]]:
 
 
 def _score_spread(table: ChoiceTable, goal: Goal) -> float:
-    """More than any two picks' scores can differ by, to weigh what is forced above all else."""
+    """More than any two picks' scores can differ by, to weigh a penalty above all else."""
     entries: list[Iterable[Costs | None]] = [each.values() for each in table.choices.values()]
     entries += [pairs.values() for pairs in table.links.values()]
     worst = (max([abs(goal.score(each or FREE)) for each in entry]) for entry in entries)

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from quantsat.ir.core import Value
-from quantsat.solver.graph.model import Alike, Anchor, Picks, Site
+from quantsat.solver.graph.model import Anchor, Picks, Site
 from quantsat.solver.price.costs import FREE, SHUNNED, Costs, Pricer
 from quantsat.solver.price.memory import Lifetimes, Span, live_together
+from quantsat.solver.solve.groups import Alike, alike_anchors
 from quantsat.solver.targets import FLOAT
 
 FIXED = "fixed"
@@ -50,9 +51,8 @@ class ChoiceTable:
                 self._link_constant(source.site)
             else:
                 self._link_activation(source)
-        for alike in self._graph.alike:
-            if len(alike.anchors) > 1:
-                self._link_alike(alike)
+        for alike in alike_anchors(self._graph):
+            self._link_alike(alike)
         self.live_groups = list(live_together(self._holders(lifetimes))) if lifetimes else []
         """Each largest set of choices whose memory is held at once."""
 
@@ -74,7 +74,7 @@ class ChoiceTable:
 
     def _link_constant(self, site: Site) -> None:
         first = self.choice_of[site]
-        for use in self._graph.uses[site.op.result]:
+        for use in self._graph.uses(site.op.result):
             assert use.site is not None
             second = self.choice_of[use.site]
             pairs = {
@@ -87,7 +87,7 @@ class ChoiceTable:
 
     def _link_activation(self, source: Anchor) -> None:
         producer = self._end(source)
-        users = [self._end(use) for use in self._graph.uses[source.value]]
+        users = [self._end(use) for use in self._graph.uses(source.value)]
         if self._graph.has_float_user(source.value):
             users.append(_End(FIXED, {FLOAT: FLOAT}, source))
         takers: dict[str, list[_End]] = {}

@@ -15,13 +15,18 @@ MAX_FILE_BYTES = 1 << 20
 MAX_NODES = 200_000
 """Counted with aliases expanded, which a short file can make endless."""
 
-_FOLDER = Path(__file__).parent
+_SOLVER = Path(__file__).parent.parent
+_FILES = {
+    path.stem: path
+    for pattern in ("targets/*.yaml", "backends/*/*.yaml")
+    for path in _SOLVER.glob(pattern)
+}
 _MESSAGES = {"extra_forbidden": "there is no such key", "model_type": "expected keys and values"}
 _Place = Sequence[str | int]
 
 
 def builtin_targets() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+    return sorted(_FILES)
 
 
 def load_target(name_or_path: str | Path) -> Target:
@@ -39,7 +44,7 @@ def load_target(name_or_path: str | Path) -> Target:
 
 @cache
 def _builtin(name: str) -> Target:
-    return _read(_FOLDER / f"{name}.yaml")
+    return _read(_FILES[name])
 
 
 def _read(path: Path) -> Target:

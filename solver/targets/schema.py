@@ -47,12 +47,14 @@ class Format(StrictRecord):
     """What shares a scale: all of a tensor, an output channel, or a block of a channel's inputs."""
     block_size: int | None = Field(default=None, ge=2)
     axis: int = -1
-    """The channel axis of a constant in IR. For ONNX weights it follows from the op."""
-    scale_from: Literal["range", "runtime", "runtime-blocks", "result", "operands"] = "range"
-    """The tensor's own range, its range at run time (whole, or block by block), or for a bias,
+    """The channel axis of a constant in IR. An ONNX or StableHLO op's weights take the op's."""
+    scale_from: Literal[
+        "range", "runtime", "runtime-rows", "runtime-blocks", "result", "operands"
+    ] = "range"
+    """The tensor's own range, its range at run time (whole, by row or by block), or for a bias,
     the result's scale or the product of the other operands' scales."""
     smoothed: bool = False
-    """With `scale_from: runtime`, whether large channels are first scaled down into the weights."""
+    """With a scale at run time, whether large channels are first scaled down into the weights."""
     scale: float | None = Field(default=None, gt=0)
     """A scale that the hardware fixes."""
     zero_point: int = 0
@@ -72,7 +74,7 @@ class Format(StrictRecord):
     @cached_property
     def is_dynamic(self) -> bool:
         """Whether the scale is found at run time."""
-        return self.scale_from in ("runtime", "runtime-blocks")
+        return self.scale_from in ("runtime", "runtime-rows", "runtime-blocks")
 
     def fits_in(self, wider: "Format") -> bool:
         """Whether weights stored like this can feed a kernel that takes `wider`, once unpacked."""
@@ -108,8 +110,8 @@ class Format(StrictRecord):
             "a symmetric format is signed": self.symmetric and not self.signed,
             "a bias is signed and has 32 bits": self.is_derived
             and not (self.signed and self.bits == 32),
-            "smoothed goes with scale_from 'runtime'": self.smoothed
-            and self.scale_from != "runtime",
+            "smoothed goes with scale_from 'runtime' or 'runtime-rows'": self.smoothed
+            and self.scale_from not in ("runtime", "runtime-rows"),
             f"zero_point lies outside [{low}, {high}]": not low <= self.zero_point <= high,
         }
         for message, found in faults.items():
@@ -124,6 +126,8 @@ class Kernel(StrictRecord):
     name: str
     operands: list[str] = Field(default=[FLOAT], min_length=1)
     results: list[str] = Field(default=[FLOAT], min_length=1)
+    last_resort: bool = False
+    """Whether it is picked only where the demands leave no other way."""
 
     def operand(self, index: int) -> str:
         names = self.operands
@@ -172,16 +176,20 @@ class Target(StrictRecord):
     extends: str | None = None
     """A built-in target to start from. Formats and latencies replace its own by name, and a rule
     replaces its rule for the same op."""
+    backend: Literal["onnxruntime", "iree"] = "onnxruntime"
+    """What reads, lowers, runs and times a model for it."""
+    flags: list[str] = Field(default_factory=list)
+    """For a back end that compiles, the compiler's flags."""
     float_ops: Literal["allowed", "last-resort", "forbidden"] = "allowed"
     """Whether ops may stay float: freely, only when pinned or without a range, or never."""
     conversions: Literal["allowed", "last-resort"] = "allowed"
     """Whether a tensor may change format between ops freely, or only when demands force it."""
     folds_constants: bool = False
-    """Whether the runtime computes constant expressions at load. If so, any op's weights can be
-    stored in any weight format, and packed."""
+    """Whether the runtime expands stored weights at no cost in time, as it loads them or within an
+    op. If so, any op's weights can be stored in any weight format."""
     timed_on: list[str] = Field(default_factory=list)
-    """The architectures (x86_64, aarch64) on which ONNX Runtime is the target, so that a speed
-    budget is checked by timing. Elsewhere it rests on `latency` alone."""
+    """The architectures (x86_64, aarch64) on which the back end's runtime is the target, so that
+    speed is timed. Elsewhere it rests on `latency` alone."""
     formats: dict[str, Format] = Field(default_factory=dict)
     rules: list[Rule] = Field(default_factory=list)
     latency: LatencyTable = Field(default_factory=dict)

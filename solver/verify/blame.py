@@ -82,7 +82,7 @@ class Blame:
             if not site.is_constant
             or not all(
                 can_feed(graph, picks[site].name, use, FLOAT_KERNEL)
-                for use in graph.uses[site.op.result]
+                for use in graph.uses(site.op.result)
             )
         ]
 
@@ -100,7 +100,7 @@ def _layers(graph: ConstraintGraph) -> list[list[Site]]:
     joined = nx.utils.UnionFind(graph.sites)
     for site in graph.sites:
         if site.is_constant and len(site.kernels) > 1:
-            joined.union(site, *(use.site for use in graph.uses[site.op.result] if use.site))
+            joined.union(site, *(use.site for use in graph.uses(site.op.result) if use.site))
     steps = {site: step for step, site in enumerate(graph.sites)}
     layers = [sorted(each, key=steps.__getitem__) for each in joined.to_sets()]
     return sorted(layers, key=lambda layer: steps[layer[-1]])

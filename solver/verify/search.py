@@ -6,23 +6,18 @@ from dataclasses import dataclass
 from functools import partial
 
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.solve.goal import Budget, Goal
+from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Plan, Planner
+from quantsat.solver.solve.resources import RESOURCES, Cost
 from quantsat.solver.verify.candidates import Candidate
 
-Limits = Mapping[Budget, float]
+Limits = Mapping[Cost, float]
 
 _MOST_ROUNDS = 7
 _MOST_REFINEMENTS = 2
 _BINDING = 0.8
 # A model that gives NaN has noise without measure, which says little of how far off it is.
 _DEEPEST_CORRECTION = 0.01
-# A model that is further within a budget than this share is worth another solve.
-_ROOM: Limits = {"bytes": 0.004, "latency": 0.04, "noise": 0.3, "memory": 1, "loaded": 1}
-# A corrected limit aims this share below the budget.
-_CAUTION: Limits = {"bytes": 0.0002, "latency": 0.01, "noise": 0.06, "memory": 0, "loaded": 1e-9}
-# Errors add a little worse than linearly, and the bound on the noise has its margin on top.
-_FIRST_GUESS: Limits = {"noise": 0.65}
 
 
 @dataclass(frozen=True)
@@ -73,7 +68,7 @@ class Search:
         """Solve, verify and correct the limits, until a model fits its budgets without waste."""
         if limits is None:
             limits = {
-                name: limit * _FIRST_GUESS.get(name, 1) for name, limit in goal.limits.items()
+                name: limit * RESOURCES[name].first_guess for name, limit in goal.limits.items()
             }
         best, refinements = None, 0
         tried: list[Candidate] = []
@@ -107,10 +102,10 @@ class Search:
             limits = {budget: limit for budget, limit in limits.items() if budget != "noise"}
         return self._planner.solve(goal.within(limits), explain=False)
 
-    def _extreme(self, goal: Goal, budget: Budget, limits: Limits) -> Plan:
+    def _extreme(self, goal: Goal, budget: Cost, limits: Limits) -> Plan:
         """Of the plans that do all but best on one budget, the best for the goal's objective."""
         least = getattr(self._solve(goal.toward(budget), limits).costs, budget)
-        return self._solve(goal, {**limits, budget: least * (1 + _CAUTION[budget] / 2)})
+        return self._solve(goal, {**limits, budget: least * (1 + RESOURCES[budget].caution / 2)})
 
     def _conflict(self, goal: Goal, outcome: _Outcome) -> list[str]:
         """The solver's conflict, or if only the real models failed, the budgets that bound them."""
@@ -133,8 +128,8 @@ def _best_of(goal: Goal, candidate: Candidate, other: Candidate | None) -> Candi
 def _has_room(goal: Goal, limits: Limits, candidate: Candidate) -> bool:
     """Whether a budget held the solver back that the real model is well within."""
     return any(
-        getattr(candidate.costs, budget) < limit * (1 - _ROOM[budget])
-        and getattr(candidate.plan.costs, budget) > limits[budget] * (1 - _ROOM[budget])
+        getattr(candidate.costs, budget) < limit * (1 - RESOURCES[budget].room)
+        and getattr(candidate.plan.costs, budget) > limits[budget] * (1 - RESOURCES[budget].room)
         for budget, limit in goal.limits.items()
         if (budget, goal.objective) != ("noise", "fidelity")
     )
@@ -146,7 +141,7 @@ def _corrected(goal: Goal, tried: Sequence[Candidate]) -> Limits:
         budget: _corrected_limit(
             limit,
             [(getattr(each.plan.costs, budget), getattr(each.costs, budget)) for each in tried],
-            _CAUTION[budget],
+            RESOURCES[budget].caution,
         )
         for budget, limit in goal.limits.items()
     }

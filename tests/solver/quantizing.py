@@ -3,8 +3,8 @@
 import numpy as np
 import onnx
 
+from quantsat.solver.flow import quantize_model
 from quantsat.solver.options import QuantizeOptions
-from quantsat.solver.quantize import quantize_model
 from tests.onnx_models import Builder, op_types, session
 
 

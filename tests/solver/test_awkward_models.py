@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from quantsat.ir.formats.onnx import model_files
-from quantsat.solver.check import check_model
+from quantsat.solver.backends.onnxruntime.check import check_model
 from quantsat.solver.targets import load_target
 from tests.onnx_models import Builder, op_types, session
 from tests.solver.awkward_models import CASES, linear, vectors

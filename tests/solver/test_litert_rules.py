@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
-from quantsat.solver.check import check_model
+from quantsat.solver.backends.onnxruntime.check import check_model
 from quantsat.solver.targets import load_target
 from tests.onnx_models import Builder
 from tests.solver.awkward_models import CASES, conv, images, linear, tokens, vectors

@@ -11,12 +11,13 @@ import onnx
 import pytest
 
 from quantsat.ir.errors import InputError
-from quantsat.solver import runtime
+from quantsat.solver.backends.onnxruntime import runtime
+from quantsat.solver.backends.onnxruntime.inspect.fragment import Fragment
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.measure.part import Part
+from quantsat.solver.flow import tradeoff_curve
+from quantsat.solver.measure.running import RunError
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.profile.file import is_timed_here
-from quantsat.solver.quantize import tradeoff_curve
 from quantsat.solver.targets import load_target
 from tests.onnx_models import session
 from tests.solver.quantizing import Job, convolutions, products
@@ -91,7 +92,7 @@ def test_every_blas_library_keeps_to_one_thread(cnn):
 from pathlib import Path
 from threadpoolctl import threadpool_info
 from quantsat.solver.options import QuantizeOptions
-from quantsat.solver.quantize import quantize_model
+from quantsat.solver.flow import quantize_model
 
 def progress(step, done):
     if step == "verify":
@@ -106,7 +107,7 @@ quantize_model(*files, QuantizeOptions(), cache=Path("cache"), progress=progress
 
 def test_a_second_budget_does_not_run_the_float_model(cnn, monkeypatch):
     cnn()
-    monkeypatch.delattr(Part, "__init__")
+    monkeypatch.delattr(Fragment, "__init__")
     assert cnn(max_size=0.2).size_ratio <= 0.2
 
 
@@ -287,7 +288,7 @@ def test_a_kernel_that_the_runtime_refuses_leaves_the_weights_quantized(cnn, mon
 
     def refusing(self, path, *purpose):
         if b"QuantizeLinear" in path.read_bytes():
-            raise runtime.RunError("it is refused")
+            raise RunError("it is refused")
         load(self, path, *purpose)
 
     monkeypatch.setattr(runtime.Session, "__init__", refusing)

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from quantsat.ir.errors import InputError
-from quantsat.solver.check import check_model
+from quantsat.solver.backends.onnxruntime.check import check_model
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.targets import load_target
 from tests.solver.quantizing import Job, declared

@@ -5,8 +5,8 @@ at the node's name. Initializers are `onnx.Constant` ops, an omitted input is th
 `onnx.NoValue`, and a subgraph is a region that ends in `onnx.Yield`.
 """
 
-from quantsat.ir.formats.onnx.building import constant, known_value, operand
-from quantsat.ir.formats.onnx.copying import clone, extract
+from quantsat.ir.formats.onnx.building import constant
+from quantsat.ir.formats.onnx.copying import extract
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.model import (
@@ -28,11 +28,12 @@ from quantsat.ir.formats.onnx.reading import (
 from quantsat.ir.formats.onnx.types import data_type
 from quantsat.ir.formats.onnx.upgrade import can_upgrade, upgrade
 from quantsat.ir.formats.onnx.writing import serialize, to_proto, write
+from quantsat.ir.interfaces.onnx import operand
+from quantsat.ir.tensors import known_value
 
 __all__ = [
     "bind_inputs",
     "can_upgrade",
-    "clone",
     "constant",
     "copy_model",
     "data_type",

@@ -18,9 +18,9 @@ from quantsat.ir.attributes import (
 )
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.errors import InputError
-from quantsat.ir.formats.onnx.building import tensor_attribute
 from quantsat.ir.formats.onnx.model import as_strings, strings
 from quantsat.ir.formats.onnx.tensors import Storage, tensor_proto, to_array
+from quantsat.ir.tensors import tensor_attribute
 
 _INTEGER = r"\s*(-?\d+\s*(:\s*[su]?i\d+)?|true|false)\s*"
 _INT = re.compile(_INTEGER)

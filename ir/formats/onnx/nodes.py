@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from quantsat.ir.attributes import int_attribute
 from quantsat.ir.core import Module, Operation, Value
-from quantsat.ir.formats.onnx.building import constant, tensor_attribute
+from quantsat.ir.formats.onnx.building import constant
 from quantsat.ir.formats.onnx.model import main_block
 from quantsat.ir.formats.onnx.types import UNKNOWN, data_type
 from quantsat.ir.tensors import Array, type_of
@@ -15,12 +15,6 @@ from quantsat.ir.tensors import Array, type_of
 _LARGEST_SHARED_BYTES = 64
 
 Operand = Value | Array
-
-
-def set_constant(value: Value, array: Array, module: Module) -> None:
-    """Give a constant other numbers, of the same shape and type."""
-    assert value.producer is not None
-    value.producer.set_attribute("value", tensor_attribute(module, array, value.id))
 
 
 class NodeBuilder:

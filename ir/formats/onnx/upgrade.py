@@ -23,13 +23,14 @@ from quantsat.ir.attributes import (
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import model
-from quantsat.ir.formats.onnx.building import constant, known_value, operand
+from quantsat.ir.formats.onnx.building import constant
 from quantsat.ir.formats.onnx.functions import inline_functions
 from quantsat.ir.formats.onnx.inference import infer_types
 from quantsat.ir.formats.onnx.retired import replace_retired_ops
 from quantsat.ir.formats.onnx.types import NONE, UNKNOWN
 from quantsat.ir.formats.onnx.validation import find_schema
-from quantsat.ir.tensors import numpy_dtype
+from quantsat.ir.interfaces.onnx import operand
+from quantsat.ir.tensors import known_value, numpy_dtype
 from quantsat.ir.types import TensorType
 
 Rule = Callable[[Operation, Module], None]

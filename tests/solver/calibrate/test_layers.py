@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from quantsat.ir.formats import onnx
-from quantsat.solver.calibrate.tallies import RangeTally
-from quantsat.solver.prepare.weights import find_constants
+from quantsat.solver.calibrate.observers import RangeObserver
+from quantsat.solver.read.weights import find_constants
 from tests.onnx_models import Builder, session
 
 
@@ -29,7 +29,7 @@ def test_rows_times_the_matrix_are_the_convolution(tmp_path, filters, attributes
 
 def test_the_chosen_range_has_less_error_than_the_full_one():
     values = np.random.default_rng(0).laplace(size=2_000_000).astype(np.float32)
-    extremes = RangeTally()
+    extremes = RangeObserver()
     for batch in np.split(values, 20):
         extremes.add(batch)
 
@@ -42,6 +42,6 @@ def test_the_chosen_range_has_less_error_than_the_full_one():
 
 
 def test_a_tensor_that_is_not_finite_has_no_range():
-    extremes = RangeTally()
+    extremes = RangeObserver()
     extremes.add(np.array([1, -np.inf], np.float32))
     assert extremes.range(8) is None

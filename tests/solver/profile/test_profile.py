@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from quantsat.ir.errors import InputError
-from quantsat.solver.profile import file, measure, measure_profile
+from quantsat.solver.backends.onnxruntime import profile as timing
+from quantsat.solver.backends.onnxruntime.backend import BACKEND
+from quantsat.solver.backends.onnxruntime.workloads import _gated, _transformer
+from quantsat.solver.profile import file, own
 from quantsat.solver.profile.file import SavedProfile
-from quantsat.solver.profile.measure import Timing, fitted
-from quantsat.solver.profile.workloads import _gated, _transformer
+from quantsat.solver.profile.fit import Timing, fitted
 from quantsat.solver.targets import load_target
 
 TARGET = load_target("onnxruntime")
@@ -32,8 +34,8 @@ def test_the_fit_finds_a_machine_s_own_coefficients():
 
 def test_a_measured_profile_opens_for_its_own_target_only(tmp_path, monkeypatch):
     small = [_gated(8, 6), _transformer(128, 4, 1, spelled_out=True)]
-    monkeypatch.setattr(measure, "workloads", lambda: small)
-    measure_profile(TARGET, path := tmp_path / "profile.json", lambda *_: None)
+    monkeypatch.setattr(timing, "workloads", lambda: small)
+    own.measure_profile(BACKEND, TARGET, 1, path := tmp_path / "profile.json", lambda *_: None)
     table = SavedProfile(path, TARGET).latency
     assert table.keys() == TARGET.latency.keys()
     assert table != TARGET.latency
@@ -43,7 +45,9 @@ def test_a_measured_profile_opens_for_its_own_target_only(tmp_path, monkeypatch)
 
 def test_a_target_that_does_not_run_here_cannot_be_profiled(tmp_path):
     with pytest.raises(InputError, match="does not run here"):
-        measure_profile(load_target("litert-int8"), tmp_path / "profile.json", lambda *_: None)
+        own.measure_profile(
+            BACKEND, load_target("litert-int8"), 1, tmp_path / "profile.json", lambda *_: None
+        )
 
 
 @pytest.mark.parametrize("text", ["", "{", '{"target": "onnxruntime"}', '{"version": 2}'])
@@ -88,13 +92,13 @@ def test_builds_at_the_same_moment_lose_no_timing_and_agree_on_each(tmp_path):
 
 
 def test_first_builds_at_the_same_moment_measure_the_machine_once(tmp_path, monkeypatch):
-    def measure_slowly(target, path, progress):
+    def measure_slowly(backend, target, threads, path, progress):
         measured.append(path)
         time.sleep(0.1)
         new_profile(path)
 
     measured = []
-    monkeypatch.setattr(measure, "measure_profile", measure_slowly)
+    monkeypatch.setattr(own, "measure_profile", measure_slowly)
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(lambda _: measure.own_profile(TARGET, tmp_path, print), range(4)))
+        list(threads.map(lambda _: own.own_profile(BACKEND, TARGET, 1, tmp_path, print), range(4)))
     assert len(measured) == 1

@@ -10,12 +10,18 @@ import pytest
 from safetensors.numpy import save_file
 
 from quantsat.ir.errors import InputError, LimitError
-from quantsat.ir.formats.onnx import read
+from quantsat.ir.formats import onnx
+from quantsat.solver.read.program import Program
 from quantsat.solver.samples.reading import open_samples
 from tests.onnx_models import Builder
 
 X = np.arange(12 * 6, dtype=np.float32).reshape(12, 2, 3)
 IDS = np.arange(12 * 4).reshape(12, 4)
+
+
+def program_of(path):
+    module = onnx.read(path)
+    return Program(module, onnx.main_block(module), onnx.input_names(module), ())
 
 
 @pytest.fixture
@@ -27,7 +33,7 @@ def model(tmp_path):
         for name, shape in shapes.items():
             dtype = np.int64 if name.endswith("ids") else np.float32
             b.output(b.Identity(b.input(*shape, name=name, dtype=dtype)), dtype=dtype)
-        return read(b.save(tmp_path))
+        return program_of(b.save(tmp_path))
 
     return make
 
@@ -126,7 +132,7 @@ def test_empty_arrays_and_strings_are_samples_too(tmp_path, npz):
     b.output(b.Identity(b.input("n", "past", 4, name="cache")))
     b.output(b.Identity(b.input("n", name="text", dtype=object)), dtype=object)
     path = npz(cache=np.zeros((2, 0, 4), np.float32), text=np.array(["a", "größer"]))
-    feed = open_samples(path, read(b.save(tmp_path)))[1]
+    feed = open_samples(path, program_of(b.save(tmp_path)))[1]
     assert (feed["cache"].shape, feed["text"].tolist()) == ((1, 0, 4), ["größer"])
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.errors import ConflictError
-from quantsat.solver.graph.typed import typed_graph
+from quantsat.solver.infer.graph import typed_graph
 from quantsat.solver.options import Demands
 from quantsat.solver.price.costs import Costs, Pricer
 from quantsat.solver.price.estimated import EstimatedEvidence
@@ -31,7 +31,7 @@ def costs_of(pricer, picks):
         return anchor.format_in(picks[anchor.site]) if anchor.site else FLOAT
 
     for value, source in graph.sources.items():
-        own, uses = format_of(source), graph.uses[value]
+        own, uses = format_of(source), graph.uses(value)
         if source.site and source.site.is_constant:
             parts += [pricer.feeding(own, use, picks[use.site]) for use in uses]
             continue
@@ -74,7 +74,7 @@ def test_an_op_that_takes_one_value_in_two_formats_pays_for_both_conversions():
 def test_the_cost_equals_brute_force(seed, tmp_path):
     free = {"conversions": "allowed", "float_ops": "allowed"} if seed % 3 == 0 else {}
     module, graph = small_graph(seed, load_target(target_file(tmp_path, extends="fxpmath", **free)))
-    evidence = EstimatedEvidence(graph, drowning_noise=1e-4 if seed % 2 else math.inf)
+    evidence = EstimatedEvidence(graph, most_noise=1e-4 if seed % 2 else math.inf)
     pricer = Pricer(module, graph, evidence, {})
     every = itertools.product(*(site.kernels for site in graph.sites))
     priced = (costs_of(pricer, dict(zip(graph.sites, each, strict=True))) for each in every)

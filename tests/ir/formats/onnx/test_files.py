@@ -16,7 +16,7 @@ from quantsat.ir.formats.onnx import (
     to_proto,
     write,
 )
-from quantsat.solver.prepare.simplify import prepare
+from quantsat.solver.backends.onnxruntime.prepare.simplify import prepare
 from tests.onnx_models import Builder, assert_same_results
 
 EXTERNAL = {"save_as_external_data": True, "size_threshold": 0, "convert_attribute": True}

@@ -1,0 +1,1 @@
+"""ONNX models, in ONNX Runtime. `backend` is the way in."""

@@ -1,0 +1,42 @@
+"""The back end for ONNX models."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from quantsat.ir.errors import InputError
+from quantsat.solver.backend import Backend, Lowering, Model
+from quantsat.solver.backends.onnxruntime.model import OnnxModel
+from quantsat.solver.backends.onnxruntime.profile import fit_latency
+from quantsat.solver.backends.onnxruntime.runtime import VERSION
+from quantsat.solver.backends.onnxruntime.source import snapshot
+from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.progress import Progress
+from quantsat.solver.targets import LatencyTable, Target
+
+
+class OnnxRuntime:
+    runtime = f"onnxruntime {VERSION}"
+    lowering: Lowering | None = None
+
+    @contextmanager
+    def open(
+        self,
+        path: Path,
+        external_data: Mapping[str, Path] | None,
+        target: Target,
+        options: QuantizeOptions,
+        cache_root: Path,
+    ) -> Iterator[Model]:
+        if not (target.folds_constants or any(op.startswith("onnx.") for op in target.rule_for)):
+            raise InputError(f"the target '{target.name}' has no rule for any ONNX op")
+        if options.function:
+            raise InputError("is for StableHLO; an ONNX model has one graph", "function")
+        with snapshot(path, external_data) as source:
+            yield OnnxModel(source, target, options)
+
+    def fit_latency(self, target: Target, threads: int, progress: Progress) -> LatencyTable:
+        return fit_latency(target, threads, progress)
+
+
+BACKEND: Backend = OnnxRuntime()

@@ -1,0 +1,1 @@
+"""From picked kernels to plain ONNX."""

@@ -1,0 +1,257 @@
+"""The one driver: from a float model to a quantized one, step by step, with any back end."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from quantsat.ir.core import Module
+from quantsat.ir.errors import InputError
+from quantsat.solver.analysis import Analysis
+from quantsat.solver.backend import Model
+from quantsat.solver.backends import backend_of, target_for
+from quantsat.solver.cache import Cache
+from quantsat.solver.calibrate.calibration import Calibration, calibrate
+from quantsat.solver.calibrate.ranges import apply_ranges
+from quantsat.solver.calibrate.statistics import add_statistics
+from quantsat.solver.encode.encoder import Encoder
+from quantsat.solver.encode.model import encode_model
+from quantsat.solver.errors import ConflictError
+from quantsat.solver.explain import report_on
+from quantsat.solver.graph.export import describe
+from quantsat.solver.graph.legality import Knowledge, legal_graph, offer_formats
+from quantsat.solver.measure.float_model import FloatModel
+from quantsat.solver.measure.reference import measure_reference
+from quantsat.solver.measure.unseen import after_silent_inputs
+from quantsat.solver.options import QuantizeOptions, TradeoffOptions
+from quantsat.solver.price.costs import Pricer
+from quantsat.solver.price.latency import with_threads
+from quantsat.solver.price.measured import MeasuredEvidence
+from quantsat.solver.price.noise import measure_noise
+from quantsat.solver.profile.file import SavedProfile, is_timed_here
+from quantsat.solver.profile.own import own_profile
+from quantsat.solver.progress import Progress
+from quantsat.solver.read.weights import find_constants
+from quantsat.solver.report import QuantizationReport, TradeoffReport
+from quantsat.solver.samples.feeds import Samples
+from quantsat.solver.samples.reading import open_samples
+from quantsat.solver.solve.conflicts import conflict_error
+from quantsat.solver.solve.curve import tradeoff
+from quantsat.solver.solve.goal import Goal, goal_with_defaults
+from quantsat.solver.solve.patterns import Patterns
+from quantsat.solver.solve.planner import Planner
+from quantsat.solver.targets import Target
+from quantsat.solver.verify.best import best_model
+from quantsat.solver.verify.candidates import Verifier
+from quantsat.solver.verify.trial import try_out
+
+
+def _quietly(step: str, done: float) -> None:
+    pass
+
+
+def quantize_model(
+    path: Path,
+    samples: Path | None,
+    output: Path,
+    options: QuantizeOptions,
+    *,
+    cache: Path,
+    progress: Progress = _quietly,
+    external_data: Mapping[str, Path] | None = None,
+) -> QuantizationReport:
+    """Write a quantized model to `output`, whole or not at all. `cache` keeps the analysis."""
+    target = target_for(path, options.target)
+    profile = _named_profile(target, options)
+    with (
+        _opened(path, external_data, target, options, cache, progress) as model,
+        tempfile.TemporaryDirectory(dir=output.parent, prefix=".quantsat-") as folder,
+    ):
+        analysis = analyse(model, samples, target, options, cache, progress)
+        is_timed = options.min_speedup is not None and is_timed_here(target)
+        if is_timed and not profile:
+            profile = own_profile(backend_of(target), target, options.threads, cache, progress)
+        goal, planner = _problem(analysis, options, profile)
+        timings = profile if is_timed else None
+        verifier = Verifier(analysis, goal, Path(folder, output.name), timings, options.threads)
+        chosen, notes = best_model(analysis, planner, verifier, goal, options, progress)
+        trial = try_out(chosen, analysis, verifier, options.threads, is_timed=is_timed)
+        report = report_on(chosen, analysis, planner.pricer, goal, trial, notes)
+        if options.explain:
+            report.tradeoff = _curve(planner, goal, options)
+            report.graph = describe(analysis.graph, chosen.plan.picks)
+        # A data file goes first, so that the model never names one that is not there yet.
+        for file in sorted(chosen.path.parent.iterdir(), reverse=True):
+            file.replace(output.with_name(file.name))
+    progress("write", 1)
+    return report
+
+
+def analyse(
+    model: Model,
+    samples_path: Path | None,
+    target: Target,
+    options: QuantizeOptions,
+    cache_root: Path,
+    progress: Progress,
+) -> Analysis:
+    # Read.
+    program, module = model.program, model.program.module
+    patterns = Patterns(module, options)
+    samples = open_samples(samples_path, program) if samples_path else None
+    cache = _cache_for(model, samples, target, cache_root)
+
+    # Measure the float model.
+    unseen = after_silent_inputs(program, samples) if samples else {}
+    measured = _float_model(model, samples, cache)
+    float_model, unmeasured = (None, measured) if isinstance(measured, str) else (measured, None)
+    _require_measurable(target, options, unmeasured)
+    if float_model and model.equalize(float_model, unseen, cache):
+        changed = find_constants(module, is_measured=True)
+        float_model = replace(
+            float_model, constants=changed, inspector=model.inspector(changed, cache)
+        )
+    constants = float_model.constants if float_model else find_constants(module, is_measured=False)
+    shapes = float_model.shapes if float_model else {}
+
+    # Build the graph, and calibrate the tensors that its kernels need.
+    graph = legal_graph(module, target, model, Knowledge(constants, shapes, unseen))
+    seen = calibrate(float_model, graph, cache, progress) if float_model else Calibration()
+    apply_ranges(graph, module, seen.ranges, seen.wide_ranges, seen.channels)
+
+    # Price every format.
+    encoder = Encoder(module, seen.hessian, cache, model.short_scales)
+    noise = measure_noise(graph, constants, float_model, seen, unseen, encoder, cache, progress)
+
+    # The demands come in only here, so that what is cached above serves any of them.
+    may_narrow = (lambda *_: True) if float_model or options.max_size else patterns.is_pinned
+    offer_formats(graph, module, model, constants, patterns.pinned_float, may_narrow)
+    return Analysis(
+        model,
+        samples,
+        float_model.reference if float_model else None,
+        unmeasured,
+        graph,
+        patterns,
+        MeasuredEvidence(shapes, noise, model.storage(graph, constants)),
+        lambda picks: encode_model(graph, picks, constants, encoder, noise.divisors),
+    )
+
+
+def tradeoff_curve(
+    path: Path,
+    samples: Path | None,
+    options: TradeoffOptions,
+    *,
+    cache: Path,
+    progress: Progress = _quietly,
+    external_data: Mapping[str, Path] | None = None,
+) -> TradeoffReport:
+    target, no_budgets = target_for(path, options.target), QuantizeOptions(**vars(options))
+    profile = _named_profile(target, no_budgets)
+    with _opened(path, external_data, target, no_budgets, cache, progress) as model:
+        analysis = analyse(model, samples, target, no_budgets, cache, progress)
+    progress("solve", 0.9)
+    goal, planner = _problem(analysis, no_budgets, profile)
+    return _curve(planner, goal, no_budgets)
+
+
+def with_statistics(
+    path: Path,
+    samples_path: Path,
+    options: QuantizeOptions,
+    *,
+    cache: Path,
+    progress: Progress = _quietly,
+) -> Module:
+    """The prepared program, with the ranges that the samples show declared in it."""
+    target = target_for(path, options.target)
+    with _opened(path, None, target, options, cache, progress) as model:
+        program = model.program
+        samples = open_samples(samples_path, program)
+        constants = find_constants(program.module, is_measured=True)
+        inspector = model.inspector(constants, _cache_for(model, samples, target, cache))
+        add_statistics(program, inspector, samples, progress)
+    return program.module
+
+
+@contextmanager
+def _opened(
+    path: Path,
+    external_data: Mapping[str, Path] | None,
+    target: Target,
+    options: QuantizeOptions,
+    cache: Path,
+    progress: Progress,
+) -> Iterator[Model]:
+    progress("read", 0)
+    with (
+        # How BLAS splits a sum among threads changes its last bits, and so at times a weight.
+        threadpool_limits(1, "blas"),
+        np.errstate(all="ignore"),
+        backend_of(target).open(path, external_data, target, options, cache) as model,
+    ):
+        yield model
+
+
+def _cache_for(model: Model, samples: Samples | None, target: Target, root: Path) -> Cache:
+    rules = target.model_dump_json(exclude={"latency"})
+    return Cache.for_content(root, model.digest, samples and samples.digest, rules)
+
+
+def _float_model(model: Model, samples: Samples | None, cache: Cache) -> FloatModel | str:
+    """Or else why it cannot be measured."""
+    if samples is None:
+        return "there are no samples"
+    constants = find_constants(model.program.module, is_measured=True)
+    inspector = model.inspector(constants, cache)
+    found = measure_reference(model.program, samples, model.original.load, inspector, cache)
+    if isinstance(found, str):
+        return found
+    return FloatModel(
+        model.program, constants, found, inspector, inspector.shapes(samples.largest())
+    )
+
+
+def _require_measurable(target: Target, options: QuantizeOptions, unmeasured: str | None) -> None:
+    needs = {
+        "min_sqnr": options.min_sqnr is not None,
+        "min_speedup": options.min_speedup is not None,
+        "max_activation_memory": options.max_activation_memory is not None,
+        f"the target '{target.name}'": not target.folds_constants,
+    }
+    for name, is_needed in needs.items():
+        if is_needed and unmeasured:
+            raise InputError(f"{name} needs the model to be run on samples, but {unmeasured}")
+
+
+def _named_profile(target: Target, options: QuantizeOptions) -> SavedProfile | None:
+    """It is read first, so that a faulty one is refused before the long steps."""
+    return SavedProfile(Path(options.profile), target, options.threads) if options.profile else None
+
+
+def _problem(
+    analysis: Analysis, options: QuantizeOptions, profile: SavedProfile | None
+) -> tuple[Goal, Planner]:
+    module, target, evidence = (
+        analysis.model.program.module,
+        analysis.graph.target,
+        analysis.evidence,
+    )
+    goal = goal_with_defaults(
+        options, target, evidence.storage, is_measured=not analysis.unmeasured
+    )
+    table = profile.latency if profile else with_threads(target.latency, options.threads)
+    pricer = Pricer(module, analysis.graph, evidence, table)
+    return goal, Planner(module, pricer, analysis.patterns, options.work_limit)
+
+
+def _curve(planner: Planner, goal: Goal, options: QuantizeOptions) -> TradeoffReport:
+    try:
+        return tradeoff(planner, goal)
+    except ConflictError as error:
+        raise conflict_error(options, goal, error.conflict, {}) from None

@@ -1,0 +1,1 @@
+"""What a back end reads a model into: a program, and the weights that are found in it."""
