@@ -15,6 +15,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/InferQuantizedTypesRequest'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
         required: true
       responses:
         '200':
@@ -50,6 +60,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/HalCanonicalizeRequest'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
         required: true
       responses:
         '200':
@@ -85,6 +105,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/MemrefCallingConventionRequest'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
         required: true
       responses:
         '200':
@@ -120,6 +150,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/IndexMapsRequest'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
         required: true
       responses:
         '200':
@@ -155,6 +195,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/RematerializeConstantsRequest'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
         required: true
       responses:
         '200':
@@ -190,6 +240,18 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/PipelineRequest'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
+              passes:
+              - name: hal-canonicalize
         required: true
       responses:
         '200':
@@ -225,6 +287,8 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/MlirText'
+            example:
+              text: '%0 = "arith.constant"() {value = 1 : index} : () -> index'
         required: true
       responses:
         '200':
@@ -260,6 +324,16 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/ModuleBody'
+            example:
+              module:
+                version: 1
+                ops:
+                - name: arith.constant
+                  results:
+                  - id: '0'
+                    type: index
+                  attributes:
+                    value: '1 : index'
         required: true
       responses:
         '200':
@@ -295,6 +369,21 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/Problem'
+            example:
+              choices:
+              - name: conv1
+                options:
+                - name: w8
+                  costs:
+                    noise: 0.1
+                    bytes: 100
+                - name: w4
+                  costs:
+                    noise: 2.5
+                    bytes: 50
+              budgets:
+                bytes: 80
+              minimize: noise
         required: true
       responses:
         '200':
@@ -562,6 +651,11 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/QuantizationRequest'
+            example:
+              model: '0000000000000000000000000000000000000000000000000000000000000000'
+              samples: '0000000000000000000000000000000000000000000000000000000000000000'
+              options:
+                max_size: '0.3'
       responses:
         '202':
           description: Successful Response
@@ -709,6 +803,9 @@ paths:
           application/json:
             schema:
               $ref: '#/components/schemas/TradeoffRequest'
+            example:
+              model: '0000000000000000000000000000000000000000000000000000000000000000'
+              samples: '0000000000000000000000000000000000000000000000000000000000000000'
       responses:
         '202':
           description: Successful Response

@@ -8,12 +8,29 @@ from quantsat.app.http.guard import OPEN_PATHS
 from quantsat.app.inputs import descriptions
 from quantsat.app.passes import PASSES, find_pass
 from quantsat.app.problems import MEDIA_TYPE
+from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.json import ModuleJson
 from quantsat.solver.assignment import Problem
 from quantsat.solver.options import QuantizeOptions, TradeoffOptions
 
 _PROBLEM_SCHEMA = "#/components/schemas/ProblemDetails"
 _NUMBER_FORMATS = {"integer": "int64", "number": "double"}
+
+_PROGRAM = '%0 = "arith.constant"() {value = 1 : index} : () -> index'
+_OPTIONS = [
+    {"name": "w8", "costs": {"noise": 0.1, "bytes": 100}},
+    {"name": "w4", "costs": {"noise": 2.5, "bytes": 50}},
+]
+_EXAMPLES = {
+    "/v1/parse": {"text": _PROGRAM},
+    "/v1/assignments": {
+        "choices": [{"name": "conv1", "options": _OPTIONS}],
+        "budgets": {"bytes": 80},
+        "minimize": "noise",
+    },
+    "/v1/quantizations": {"model": "0" * 64, "samples": "0" * 64, "options": {"max_size": "0.3"}},
+    "/v1/tradeoffs": {"model": "0" * 64, "samples": "0" * 64},
+}
 
 
 def complete(document: dict[str, Any]) -> None:
@@ -22,6 +39,7 @@ def complete(document: dict[str, Any]) -> None:
     _describe_tokens(document)
     _describe_problems(document)
     _fit_for_generators(document)
+    _add_examples(document)
 
 
 def _describe_structs(schemas: dict[str, Any]) -> None:
@@ -62,6 +80,20 @@ def _describe_problems(document: dict[str, Any]) -> None:
                     "content": {MEDIA_TYPE: {"schema": {"$ref": _PROBLEM_SCHEMA}}},
                 }
                 responses[status] = {"$ref": f"#/components/responses/Status{status}"}
+
+
+def _add_examples(document: dict[str, Any]) -> None:
+    """Bodies to try a call with. A viewer would make up nonsense from the schemas."""
+    for path, operations in document["paths"].items():
+        content = operations.get("post", {}).get("requestBody", {}).get("content", {})
+        if body := content.get("application/json"):
+            body["example"] = _EXAMPLES.get(path) or {"module": _example_module()}
+    pipeline = document["paths"]["/v1/pipeline"]["post"]["requestBody"]["content"]
+    pipeline["application/json"]["example"]["passes"] = [{"name": "hal-canonicalize"}]
+
+
+def _example_module() -> object:
+    return msgspec.json.decode(json.write(mlir.read(_PROGRAM)))
 
 
 def _fit_for_generators(node: object) -> None:

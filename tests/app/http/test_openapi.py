@@ -33,6 +33,17 @@ def test_the_schema_suits_generated_clients(server):
     assert not [name for name in document["components"]["schemas"] if "__" in name]
 
 
+def test_each_example_is_a_body_that_works(server):
+    paths = server.http.get("/openapi.json").json()["paths"]
+    examples = {
+        path: node["example"] for path in paths for node in nodes(paths[path]) if "example" in node
+    }
+    assert len(examples) > 10
+    for path, example in examples.items():
+        answer = server.http.post(path, json=example)
+        assert answer.is_success or "there is no blob 000" in answer.text
+
+
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(tmp_path):
     checks = (
