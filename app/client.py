@@ -118,14 +118,17 @@ class Client:
             QUANTIZATION, validate(QuantizationRequest, dict(inputs) | name), progress
         )
         assert isinstance(result, QuantizationResult)
+        if options.profile and result.timings:
+            from quantsat.solver.profile.file import add_timings  # slow to import
+
+            saved = add_timings(Path(options.profile), result.timings)
+            if not result.timings.items() <= saved.items():
+                # A parallel build saved its own timing first, and a rebuild would go by that.
+                return self.quantize(model, samples, output, options, progress)
         progress("download", 1)
         self.download(result.model, output)
         if data := result.external_data.get(f"{output.name}.data"):
             self.download(data, output.with_name(f"{output.name}.data"))
-        if options.profile and result.timings:
-            from quantsat.solver.profile.file import add_timings  # slow to import
-
-            add_timings(Path(options.profile), result.timings)
         return result.report
 
     def tradeoff(

@@ -45,7 +45,9 @@ function quantized(job) {
     line("figures",
       figure("Size", sizeOf(report.bytes), `${report.size_ratio.toFixed(3)} of float`),
       figure("Speedup", `${report.speedup.toFixed(2)}×`, report.speedup_measured ? "measured" : "predicted"),
-      figure("SQNR", report.sqnr_db === null ? "not measured" : `${report.sqnr_db.toFixed(1)} dB`)),
+      figure("SQNR", report.sqnr_db === null ? "not measured" : `${report.sqnr_db.toFixed(1)} dB`),
+      report.memory_bytes !== null && figure("Memory", sizeOf(report.memory_bytes)),
+      report.needs && figure("Needs", report.needs)),
     ...report.notes.map((note) => line("quiet", note)),
     actions(
       button("Download", () => download(model, name), "primary"),

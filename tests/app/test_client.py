@@ -13,7 +13,7 @@ import pytest
 import quantsat
 from quantsat.app import client
 from quantsat.ir.formats.onnx import writing
-from quantsat.solver.profile.file import is_timed_here
+from quantsat.solver.profile.file import add_timings, is_timed_here
 from quantsat.solver.targets import load_target
 from tests.app.inputs import LONGER, TABLE, write_model
 from tests.app.servers import ROOT, Server, free_port
@@ -97,6 +97,21 @@ def test_a_servers_timings_are_saved_to_the_local_profile(cli, server, reference
     cli(*command, "here.json", "-o", "here.onnx")
     assert Path("profile.json").read_text() == saved
     assert Path("here.json").read_text() == Path("there.json").read_text()
+
+
+@pytest.mark.skipif(not is_timed_here(load_target("onnxruntime")), reason="another architecture")
+def test_a_build_goes_by_the_timings_that_a_parallel_one_saved_first(
+    server, reference, tmp_path, monkeypatch
+):
+    def add_after_another(path, timings):
+        add_timings(path, dict.fromkeys(timings, 0.125))
+        return add_timings(path, timings)
+
+    (path := tmp_path / "profile.json").write_text('{"target": "onnxruntime", "latency": {}}')
+    monkeypatch.setattr("quantsat.solver.profile.file.add_timings", add_after_another)
+    demands = {"samples": reference.samples, "min_speedup": 0.01, "profile": path}
+    report = quantsat.quantize(reference.model, tmp_path / "out.onnx", server=server.url, **demands)
+    assert report.speedup == 8
 
 
 def test_the_token_is_sent_and_its_lack_explained(cli, strict, reference, monkeypatch):
