@@ -25,7 +25,7 @@ lint: $(VENV)/.test
 	$(VENV)/bin/lint-imports --no-cache
 
 # Crash rounds, PostgreSQL and S3, generated clients, build systems, machine code. Needs micromamba
-# or conda, `cc`, and for the HTML report's tests `chromium` on PATH.
+# or conda, `cc`, and for the tests of the pages `chromium` on PATH.
 test-slow: $(VENV)/.test $(TOOLS)/.installed
 	$(WITH_TOOLS) $(VENV)/bin/pytest -m slow
 

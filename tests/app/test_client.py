@@ -16,6 +16,7 @@ from quantsat.ir.formats.onnx import writing
 from quantsat.solver.profile.file import add_timings, is_timed_here
 from quantsat.solver.targets import load_target
 from tests.app.inputs import LONGER, TABLE, write_model
+from tests.app.results import settled_report, settled_run
 from tests.app.servers import ROOT, Server, free_port
 
 
@@ -61,7 +62,7 @@ def test_external_data_and_a_folder_of_samples_are_uploaded_once(cli, server, tm
     for _ in range(2):
         Path("out.onnx").unlink()
         Path("folder/0.npz").touch()
-        assert cli(*command, "--server", server.url) == here
+        assert settled_run(cli(*command, "--server", server.url)) == settled_run(here)
         assert Path("out.onnx").read_bytes() == expected
     assert len(uploads(server)) == before + 3
 
@@ -79,7 +80,7 @@ def test_only_the_samples_of_a_folder_are_uploaded(cli, server, reference):
     with zipfile.ZipFile("folder/letter.docx", "w") as letter:
         letter.writestr("text.xml", "secret")
     command = ["quantize", reference.model, "--samples", "folder", "-o", "out.onnx"]
-    assert cli(*command, "--server", server.url) == cli(*command)
+    assert settled_run(cli(*command, "--server", server.url)) == settled_run(cli(*command))
     sent = server.http.get(uploads(server)[-1]).content
     assert zipfile.ZipFile(io.BytesIO(sent)).namelist() == names[:3]
 
@@ -96,7 +97,8 @@ def test_a_servers_timings_are_saved_to_the_local_profile(cli, server, reference
     assert json.loads(saved)["timings"].keys() > {"earlier"}
     cli(*command, "here.json", "-o", "here.onnx")
     assert Path("profile.json").read_text() == saved
-    assert Path("here.json").read_text() == Path("there.json").read_text()
+    here, there = (json.loads(Path(name).read_text()) for name in ("here.json", "there.json"))
+    assert (settled_report(here), here["speedup"]) == (settled_report(there), there["speedup"])
 
 
 @pytest.mark.skipif(not is_timed_here(load_target("onnxruntime")), reason="another architecture")

@@ -8,6 +8,7 @@ import pytest
 from quantsat.app.cli import COMMANDS
 from quantsat.solver.options import QuantizeOptions
 from tests.app.inputs import TABLE
+from tests.app.results import settled_report
 from tests.app.servers import ROOT
 
 
@@ -31,7 +32,7 @@ def test_no_command_is_bad_usage(cli):
 def test_quantize_writes_the_model_its_report_and_a_summary(quantize, reference):
     run = quantize("--report", "report.json")
     assert Path("out.onnx").read_bytes() == reference.quantized
-    assert json.loads(Path("report.json").read_text()) == reference.report.model_dump()
+    assert settled_report(Path("report.json")) == settled_report(reference.report.model_dump())
     assert f"{reference.report.size_ratio:.3f}" in run.out
     assert f"{reference.report.sqnr_db:.1f} dB" in run.out
 

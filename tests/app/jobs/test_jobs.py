@@ -7,13 +7,15 @@ import pytest
 import quantsat
 from quantsat.solver.digests import code_digest
 from tests.app.inputs import LONGER, write_model
+from tests.app.results import settled_report
 from tests.app.servers import has_ended, wait_for
 
 
 def test_a_job_gives_the_same_bytes_and_report_as_a_run_in_process(server, reference):
     id = server.submit(reference.model, reference.samples)
     assert server.result(id) == reference.quantized
-    assert server.job(id)["result"]["report"] == reference.report.model_dump()
+    report = server.job(id)["result"]["report"]
+    assert settled_report(report) == settled_report(reference.report.model_dump())
     assert server.job(id)["progress"] == 1
 
 
