@@ -10,6 +10,8 @@ def substitute(
     expression: Expression, values: Mapping[str, Expression], simplify: bool
 ) -> Expression:
     """`values` has an entry for each dimension and symbol in use, under its name."""
+    if expression.text in values:
+        return values[expression.text]
     total = constant(expression.offset)
     for atom, factor in expression.terms:
         total = total.plus(_value_of(atom, values, simplify), factor)

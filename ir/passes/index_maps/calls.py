@@ -117,16 +117,22 @@ class _Site:
         self._values[definition.symbol.name] = self._counterpart(definition)
 
     def _counterpart(self, definition: Definition) -> Expression:
-        symbols, kind = self._indexing.symbols, definition.symbol.kind
-        parts, source = list(map(self, definition.parts)), self._outside(definition.source)
-        if kind == "product":
-            return symbols.product(*parts)
-        if kind == "size" and source:
+        symbols, original, call = (
+            self._indexing.symbols,
+            definition.symbol,
+            self._call.results[0].id,
+        )
+        source, end = self._outside(definition.source), definition.end and self(definition.end)
+        if original.kind == "product":
+            return symbols.product(*map(self, definition.parts))
+        if original.kind == "data" and end:
+            place = self._access.at(map(self, definition.parts))
+            if source:
+                return symbols.data(source, place, end)
+            return symbols.data_in_call(original, call, place, end)
+        if source:
             return symbols.size(source, definition.axis)
-        place, end = self._access.at(parts), definition.end and self(definition.end)
-        if source and end:
-            return symbols.data(source, place, end)
-        return symbols.in_call(definition.symbol, self._call.results[0].id, place, end)
+        return symbols.in_call(original, call, end)
 
     def _outside(self, value: Value | None) -> Value | None:
         """The caller's name for a value that the callee takes or returns."""

@@ -77,14 +77,19 @@ class SymbolTable:
         entry = self._entry("data", description, value=source.id, definition=place)
         return self._define(Definition(entry, source, parts=access.index, end=end))
 
-    def in_call(
-        self, original: Symbol, call: str, access: Access, end: Expression | None
+    def in_call(self, original: Symbol, call: str, end: Expression | None) -> Expression:
+        """A callee's range or size, as it is in one call."""
+        if (made := self._made.get(key := (original.name, call))) is None:
+            entry = self._entry_in_call(original, call)
+            made = self._made[key] = self._define(Definition(entry, end=end))
+        return made
+
+    def data_in_call(
+        self, original: Symbol, call: str, access: Access, end: Expression
     ) -> Expression:
-        """A called function's symbol, as it is in one call. Data is read at `access`."""
-        description = f"{original.name} of @{original.function} in the call for %{call}"
-        entry = self._entry(original.kind, description, call=call, original=original.name)
-        if original.kind == "data":
-            entry.description, entry.definition = f"{description}, read at", access.read.map
+        """An index that one call reads from a value inside its callee."""
+        entry = self._entry_in_call(original, call)
+        entry.description, entry.definition = f"{entry.description}, read at", access.read.map
         return self._define(Definition(entry, parts=access.index, end=end))
 
     def identity(self, access: Access) -> Hashable:
@@ -125,6 +130,10 @@ class SymbolTable:
 
     def _entry(self, kind: SymbolKind, description: str, **fields: str) -> Symbol:
         return Symbol(self.function, "", kind, description, **fields)
+
+    def _entry_in_call(self, original: Symbol, call: str) -> Symbol:
+        description = f"{original.name} of @{original.function} in the call for %{call}"
+        return self._entry(original.kind, description, call=call, original=original.name)
 
     def _define(self, definition: Definition, low: float = 0, high: float = inf) -> Expression:
         entry = definition.symbol
