@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CHECK_SECONDS = 0.05
-_HANDOVER_SHARE = 0.2  # of a call's time: about what it takes to pass its answer on
 
 
 class Stopped(BaseException):
@@ -134,11 +133,7 @@ def _serve(pipe: Connection) -> None:
     gc.freeze()
     with suppress(EOFError, ConnectionError):
         while True:
-            function, started = pipe.recv(), time.monotonic()
-            pipe.send(_outcome(function, progress))
-            del function
-            # The parent often wakes on this core, and the answer should not wait for tidying.
-            pipe.poll(_HANDOVER_SHARE * (time.monotonic() - started))
+            pipe.send(_outcome(pipe.recv(), progress))
             gc.collect()
 
 

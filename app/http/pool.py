@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -28,16 +28,13 @@ _LARGE_BODY_BYTES = 2**20
 # After a longer call, a new child is ready sooner than the old one would have tidied its memory.
 _LONGEST_REUSED_SECONDS = 0.5
 
-# One child tidies its memory while the other answers the same client's next call.
-_TAKING_TURNS = 2
-
 
 class Pool:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
         self._scratch = scratch
         self._limits = Limits(settings.request_seconds, settings.request_memory)
-        self._idle = deque(Child() for _ in range(_TAKING_TURNS))
+        self._idle = [Child()]
         self._taking = threading.Lock()
         self._admitted: Counter[str] = Counter()
         self._closed = False
@@ -109,9 +106,7 @@ class Pool:
     def _take_child(self) -> Child:
         with self._taking:
             while not self._closed:
-                while len(self._idle) < _TAKING_TURNS:
-                    self._idle.append(Child())
-                if (child := self._idle.popleft()).alive:
+                if (child := self._idle.pop() if self._idle else Child()).alive:
                     return child
                 child.close()
         raise ServiceError("the server is shutting down", 503)
