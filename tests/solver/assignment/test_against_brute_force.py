@@ -1,7 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from quantsat.solver.assignment import network, search, solve, table
+from quantsat.solver.assignment import solve, table
+from quantsat.solver.assignment.presolve import cores, factor_graph
 from quantsat.solver.errors import ConflictError
 from tests.solver.assignment.brute_force import DRAWS, broken_demands, every_pick, random_problem
 
@@ -75,10 +76,10 @@ def test_a_stated_gap_is_true(kind):
 
 @pytest.mark.parametrize("kind", DRAWS)
 def test_the_steps_that_only_large_problems_need_are_exact_too(kind, monkeypatch):
-    monkeypatch.setattr(network, "_BUCKET_CELLS", (4, 4))
-    monkeypatch.setattr(network, "_MOST_ROW_CELLS", 2)
-    monkeypatch.setattr(search, "_FIRST_CORE_EXTRAS", 1)
-    monkeypatch.setattr(search, "_MOST_DISPUTED", 1)
+    monkeypatch.setattr(factor_graph, "_BUCKET_CELLS", (4, 4))
+    monkeypatch.setattr(factor_graph, "_MOST_ROW_CELLS", 2)
+    monkeypatch.setattr(cores, "_FIRST_CORE_EXTRAS", 1)
+    monkeypatch.setattr(cores, "_MOST_DISPUTED", 1)
     for seed in range(300, 400):
-        monkeypatch.setattr(search, "_HUB_RATIO", 10 if seed % 2 else 0)
+        monkeypatch.setattr(cores, "_HUB_RATIO", 10 if seed % 2 else 0)
         compare(random_problem(seed, kind), kind)
