@@ -1418,7 +1418,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+          description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
+            iree for
+
+            IR with samples, and fxpmath for IR with statistics.'
         pin:
           items:
             type: string
@@ -2186,6 +2189,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
+          description: ONNX, or StableHLO as MLIR or JSON.
         model_name:
           anyOf:
           - type: string
@@ -2209,16 +2213,20 @@ components:
         options:
           $ref: '#/components/schemas/QuantizeOptions'
         output_name:
-          type: string
-          pattern: ^[^/\x00]+\.[oO][nN][nN][xX]$
-          description: The name that the result will be saved under. One over 2 GB names its data file
-            after it.
-          default: model.onnx
+          anyOf:
+          - type: string
+            pattern: ^[^/\x00]+\.([oO][nN][nN][xX]|[mM][lL][iI][rR]|[jJ][sS][oO][nN])$
+          - type: 'null'
+          description: 'The name that the result will be saved under, by default `model` with the model''s
+            extension.
+
+
+            That decides between MLIR and JSON. A result over 2 GB names its data file after it.'
       additionalProperties: false
       type: object
       required:
       - model
-      description: An ONNX model to quantize, as blobs.
+      description: A model to quantize, as blobs.
     QuantizationResult:
       properties:
         model:
@@ -2249,7 +2257,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+          description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
+            iree for
+
+            IR with samples, and fxpmath for IR with statistics.'
         pin:
           items:
             type: string
@@ -2310,6 +2321,11 @@ components:
           - type: 'null'
           description: A file from `quantsat profile`, to price speed with in place of the target's own
             figures.
+        function:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The function of a StableHLO program that the samples are for, if several are public.
         threads:
           type: integer
           maximum: 256.0
@@ -2337,7 +2353,7 @@ components:
           default: false
       additionalProperties: false
       type: object
-      description: The demands on an ONNX model.
+      description: The demands on a model that is run on samples.
     Read:
       properties:
         map:
@@ -2578,7 +2594,10 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: A built-in target's name, or a target file. By default fxpmath for IR, else onnxruntime.
+          description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
+            iree for
+
+            IR with samples, and fxpmath for IR with statistics.'
         pin:
           items:
             type: string
@@ -2603,6 +2622,11 @@ components:
           - type: 'null'
           description: A file from `quantsat profile`, to price speed with in place of the target's own
             figures.
+        function:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The function of a StableHLO program that the samples are for, if several are public.
         threads:
           type: integer
           maximum: 256.0
@@ -2668,6 +2692,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
+          description: ONNX, or StableHLO as MLIR or JSON.
         model_name:
           anyOf:
           - type: string
@@ -2694,7 +2719,7 @@ components:
       type: object
       required:
       - model
-      description: An ONNX model to analyse, as blobs.
+      description: A model to analyse, as blobs.
     TradeoffResult:
       properties:
         report:

@@ -71,15 +71,16 @@ def quantize(
     progress: Progress = _quietly,
     **options: object,
 ) -> QuantizationReport:
-    """Quantize an ONNX model. `output` is written only if every demand is met."""
+    """Quantize an ONNX or StableHLO model. `output` is written only if every demand is met."""
     from quantsat.app.demands import as_flags
     from quantsat.app.references import files_in
+    from quantsat.solver.backends import output_formats
     from quantsat.solver.options import QuantizeOptions
 
     model, samples = _existing(model, samples)
     demands = checked_options(QuantizeOptions, options)
     output = Path(output)
-    files.format_of(output, ("onnx",))
+    files.format_of(output, output_formats(model))
     require_writable([output], [model, samples, *files_in(demands)])
     with staged(output) as draft:
         if server:
@@ -105,7 +106,7 @@ def tradeoff(
     progress: Progress = _quietly,
     **options: object,
 ) -> TradeoffReport:
-    """Predict the fidelity that each size and each speed allows an ONNX model."""
+    """Predict the fidelity that each size and each speed allows a model."""
     from quantsat.solver.options import TradeoffOptions
 
     model, samples = _existing(model, samples)
@@ -118,6 +119,26 @@ def tradeoff(
 
     with local_cache() as cache:
         return tradeoff_curve(model, samples, demands, cache=cache, progress=progress)
+
+
+def calibrate(
+    program: StrPath,
+    samples: StrPath,
+    *,
+    function: str | None = None,
+    target: StrPath | None = None,
+    progress: Progress = _quietly,
+) -> Module:
+    """A StableHLO program with `quant.stats` for the ranges that the samples give its tensors."""
+    from quantsat.app.cache import local_cache
+    from quantsat.solver.flow import with_statistics
+    from quantsat.solver.options import QuantizeOptions
+
+    files.format_of(program := files.require(Path(program)), ("json", "mlir"))
+    options = checked_options(QuantizeOptions, {"function": function, "target": target})
+    with local_cache() as cache:
+        samples = files.require(Path(samples))
+        return with_statistics(program, samples, options, cache=cache, progress=progress)
 
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:

@@ -21,6 +21,7 @@ from quantsat.app.jobs.models import (
     QUANTIZATION,
     TRADEOFF,
     UNFINISHED,
+    UNNAMED_MODEL,
     Kind,
     QuantizationRequest,
     QuantizationResult,
@@ -114,6 +115,8 @@ class Client:
         inputs = self._upload_inputs(model, samples, options, progress)
         # Only a result over 2 GB holds its own name. Others are shared whatever they are called.
         name = {"output_name": output.name} if inputs.external_data else {}
+        if output.suffix.lower() != model.suffix.lower():
+            name.setdefault("output_name", UNNAMED_MODEL + output.suffix)
         result = self._run(
             QUANTIZATION, validate(QuantizationRequest, dict(inputs) | name), progress
         )
@@ -174,10 +177,12 @@ class Client:
     def _upload_inputs(
         self, model: Path, samples: Path | None, options: TradeoffOptions, progress: Progress
     ) -> TradeoffRequest:
-        from quantsat.ir.formats.onnx import external_files  # slow to import
+        # Slow to import.
+        from quantsat.ir.formats.onnx import external_files
+        from quantsat.solver.backends import output_formats
 
         progress("upload", 0)
-        data_files = external_files(model)
+        data_files = external_files(model) if "onnx" in output_formats(model) else {}
         return TradeoffRequest(
             model=self.upload(model),
             model_name=name_of(model),

@@ -11,12 +11,15 @@ from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
 from quantsat.ir.drafts import blaming, drafted
 from quantsat.ir.errors import InputError
+from quantsat.ir.formats.text import decode, in_file
 
 STREAM = Path("-")
 STDOUT = "<stdout>"
 FORMATS = ("json", "mlir", "onnx")
 
 _JSON_START = re.compile(r'\s*\{\s*["}]')
+_MLIR_START = re.compile(r'\s*(//|[#!%"]|\{-#|module\b|\w+\.\w)')
+_HEAD_BYTES = 1 << 12
 
 
 def format_of(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
@@ -27,16 +30,16 @@ def format_of(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
     return format
 
 
+def format_in(blob: Path) -> str:
+    """The format of a file that has no name to go by."""
+    with blob.open("rb") as file:
+        head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
+    return "json" if _JSON_START.match(head) else "mlir" if _MLIR_START.match(head) else "onnx"
+
+
 def name_of(path: Path) -> str:
     """A file's name as text, whatever bytes it is made of."""
     return os.fsencode(path.name).decode(errors="replace")
-
-
-def decode(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"byte {error.start} is not UTF-8; save the text as UTF-8") from None
 
 
 def require(path: Path) -> Path:
@@ -122,13 +125,5 @@ def replacing(path: Path) -> AbstractContextManager[Path]:
     return nullcontext(path) if is_device(path) else drafted(path)
 
 
-@contextmanager
-def located(source: Path | str) -> Iterator[None]:
-    """Put the name of an input in front of the place that an error in it names."""
-    name = "<stdin>" if source == STREAM else str(source)
-    try:
-        yield
-    except InputError as error:
-        if error.location != name:
-            error.location = f"{name}: {error.location}" if error.location else name
-        raise
+def located(source: Path | str) -> AbstractContextManager[None]:
+    return in_file("<stdin>" if source == STREAM else str(source))

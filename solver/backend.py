@@ -74,6 +74,8 @@ class Model(Rules, Protocol):
 class Lowering(Rules, Protocol):
     """What it takes to quantize IR where it stands, with nothing run."""
 
+    def inline(self, module: Module) -> None: ...
+
     def prepare(self, module: Module) -> None:
         """Bring each layer to a form that the op interfaces know, keeping the results."""
 
@@ -81,10 +83,9 @@ class Lowering(Rules, Protocol):
 
 
 class Backend(Protocol):
-    runtime: str
-    """Its name and release."""
-    lowering: Lowering | None
-    """None if IR with statistics just gets quantized types."""
+    @property
+    def runtime(self) -> str:
+        """Its name and release."""
 
     def open(
         self,

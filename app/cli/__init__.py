@@ -19,6 +19,7 @@ from quantsat.solver.errors import ConflictError
 COMMANDS = {
     "quantize": "Quantize a model within budgets of size, speed and fidelity.",
     "tradeoff": "Show what fidelity each size and each speed allows a model.",
+    "calibrate": "Add the ranges that samples show to a StableHLO program.",
     "opt": "Run passes on a program, or convert it to another format.",
     "assign": "Solve a cost table of your own.",
     "check": "List the ops of a quantized model that break a target's rules.",

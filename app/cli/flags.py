@@ -37,9 +37,10 @@ class Parser(DiscreetParser):
             help="Have a service do the work. By default QUANTSAT_SERVER, or else this process.",
         )
 
-    def add_samples(self) -> None:
+    def add_samples(self, *, required: bool = False) -> None:
         self.add_argument(
             "--samples",
+            required=required,
             type=Path,
             metavar="FILE",
             help="Typical inputs, keyed by input name: .npz, .safetensors, or a folder of either.",

@@ -13,7 +13,7 @@ import msgspec
 from pydantic import BaseModel
 
 from quantsat.app.blobs import Blob, BlobStore
-from quantsat.app.files import decode, located
+from quantsat.app.files import located
 from quantsat.app.http.schemas import (
     MlirText,
     ModuleBody,
@@ -32,6 +32,7 @@ from quantsat.ir.core import Module
 from quantsat.ir.errors import LimitError
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.json.schema import ModuleJson, OperationJson
+from quantsat.ir.formats.text import decode
 from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem, solve
 from quantsat.solver.progress import Progress

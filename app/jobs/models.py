@@ -17,9 +17,10 @@ KindName = Literal["quantization", "tradeoff"]
 UNFINISHED: tuple[State, ...] = ("queued", "running")
 
 
-MODEL_FILE = "model.onnx"
+UNNAMED_MODEL = "model"
 """What a worker calls its copy of the model, and a report a model that came without a name."""
 
+_OUTPUT_NAME = r"^[^/\x00]+\.([oO][nN][nN][xX]|[mM][lL][iI][rR]|[jJ][sS][oO][nN])$"
 _LONGEST_NAME = 255  # in bytes, on every common file system
 
 
@@ -30,9 +31,10 @@ def _file_name(name: str) -> str:
 
 
 class TradeoffRequest(StrictRecord):
-    """An ONNX model to analyse, as blobs."""
+    """A model to analyse, as blobs."""
 
     model: Digest
+    """ONNX, or StableHLO as MLIR or JSON."""
     model_name: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=_LONGEST_NAME)] | None = None
     """What to call the model in the list of jobs and in the report. It changes no result."""
     samples: Digest | None = None
@@ -47,13 +49,16 @@ class TradeoffRequest(StrictRecord):
 
 
 class QuantizationRequest(TradeoffRequest):
-    """An ONNX model to quantize, as blobs."""
+    """A model to quantize, as blobs."""
 
     options: QuantizeOptions = Field(default_factory=QuantizeOptions)
-    output_name: Annotated[
-        str, Field(pattern=r"^[^/\x00]+\.[oO][nN][nN][xX]$"), AfterValidator(_file_name)
-    ] = "model.onnx"
-    """The name that the result will be saved under. One over 2 GB names its data file after it."""
+    output_name: Annotated[str, Field(pattern=_OUTPUT_NAME), AfterValidator(_file_name)] | None = (
+        None
+    )
+    """The name that the result will be saved under, by default `model` with the model's extension.
+
+    That decides between MLIR and JSON. A result over 2 GB names its data file after it.
+    """
 
 
 class QuantizationResult(Record):

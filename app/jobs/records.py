@@ -14,8 +14,8 @@ from quantsat.app.jobs.engine import Entry
 from quantsat.app.jobs.ledger import Ticket
 from quantsat.app.jobs.models import (
     KINDS,
-    MODEL_FILE,
     UNFINISHED,
+    UNNAMED_MODEL,
     Job,
     JobSummary,
     Kind,
@@ -122,5 +122,5 @@ def as_job(ticket: Ticket, run: Entry, is_attended: bool) -> Job:
     )
     if isinstance(job.result, QuantizationResult):
         report = job.result.report
-        report.model, report.demands = ticket.model_name or MODEL_FILE, summary.demands
+        report.model, report.demands = ticket.model_name or UNNAMED_MODEL, summary.demands
     return job

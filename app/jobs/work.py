@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from quantsat.app.blobs import Blob, BlobStore
+from quantsat.app.files import format_in, format_of
 from quantsat.app.jobs.models import (
-    MODEL_FILE,
+    UNNAMED_MODEL,
     QuantizationRequest,
     QuantizationResult,
     TradeoffRequest,
@@ -28,6 +29,7 @@ def work(
 ) -> tuple[Record, dict[str, Path]]:
     """The job's result, and the files to store for it by digest."""
     # See CHILD_MODULES.
+    from quantsat.solver.backends import output_formats
     from quantsat.solver.flow import quantize_model, tradeoff_curve
     from quantsat.solver.profile.file import read as read_profile
 
@@ -41,7 +43,8 @@ def work(
         return blobs.copy_out(Blob(owner, digest), Path(name))
 
     progress(FETCH, 0)
-    model = copy_out(request.model, MODEL_FILE)
+    model = copy_out(request.model, UNNAMED_MODEL)
+    model = model.rename(model.with_suffix(f".{format_in(model)}"))
     samples = copy_out(request.samples, "samples") if request.samples else None
     # The names that the model holds are only keys here: no user's text becomes a path.
     copies = {
@@ -61,7 +64,8 @@ def work(
         return TradeoffResult(report=curve), {}
 
     options = with_files(request.options, copy_out)
-    output = folder / "output" / request.output_name
+    output = folder / "output" / (request.output_name or model.name)
+    format_of(Path(output.name), output_formats(model))
     output.parent.mkdir()
     report = quantize_model(
         model,

@@ -40,7 +40,7 @@ function underWay(job, { refresh }) {
 function quantized(job) {
   const { model, external_data: data, report } = job.result;
   const hasData = Object.keys(data).length > 0; // Such a model holds its own name.
-  const name = hasData ? job.request.output_name : resultName(job.model_name);
+  const name = hasData ? (job.request.output_name ?? "model.onnx") : resultName(job.model_name);
   return [
     line("figures",
       figure("Size", sizeOf(report.bytes), `${report.size_ratio.toFixed(3)} of float`),

@@ -11,6 +11,10 @@ def function_name(function: Operation) -> str:
     return function.read("sym_name", as_string)
 
 
+def is_public(function: Operation) -> bool:
+    return function.attribute("sym_visibility") in (None, '"public"')
+
+
 def signature(function: Operation) -> FunctionType:
     type = function.read("function_type", as_type)
     if not isinstance(type, FunctionType):

@@ -21,6 +21,8 @@ class Trait(Flag):
     NONE = 0
     VIEW = auto()
     """It shows the same elements in another shape, which takes no time."""
+    REARRANGES = auto()
+    """Its result has just the elements of its operand."""
     POOL = auto()
     """It takes the greatest of each window."""
     READS_SHAPE = auto()

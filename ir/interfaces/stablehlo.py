@@ -15,6 +15,7 @@ PRODUCTS = ("stablehlo.dot_general", "stablehlo.dot")
 
 _TRAITS = {
     Trait.VIEW: "reshape|broadcast|broadcast_in_dim|optimization_barrier",
+    Trait.REARRANGES: "reshape|transpose",
     Trait.READS_SHAPE: "get_dimension_size",
     Trait.PERIODIC: "cosine|sine|tan",
     Trait.RANDOM: "rng",
@@ -79,6 +80,7 @@ def _product(op: Operation, shape: Shape) -> Linear | None:
     if layout.batch or len(layout.contracted) != 1 or len(layout.right_free) != 1:
         return None
     ((summed, _),), (axis,), last = layout.contracted, layout.right_free, rank_of(op.result) - 1
+    summed -= rank_of(op.operands[0])  # From the end, so that it holds for a choice of rows too.
     return Linear(op, shape, axis, _own_bias(op.result, last), summed, geometry=summed)
 
 

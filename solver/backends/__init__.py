@@ -1,6 +1,10 @@
-"""Back ends: each folder holds all that one runtime needs, and exports it as `BACKEND`."""
+"""Back ends: each folder holds all that one runtime needs.
+
+Its module `backend` exports `BACKEND`, and `in_place`, if it has one, exports `LOWERING`.
+"""
 
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +12,7 @@ from quantsat.ir.errors import InputError
 from quantsat.solver.targets import Target, load_target
 
 if TYPE_CHECKING:
-    from quantsat.solver.backend import Backend
+    from quantsat.solver.backend import Backend, Lowering
 
 DEFAULT_TARGETS = {"onnx": "onnxruntime", "mlir": "iree", "json": "iree"}
 """For each format of model. A target takes the format if it has this one's back end."""
@@ -20,9 +24,16 @@ def backend_of(target: Target) -> "Backend":
     return backend
 
 
+def lowering_of(target: Target) -> "Lowering | None":
+    """None if IR with statistics just gets quantized types, with no runtime loaded for it."""
+    name = f"{__name__}.{target.backend}.in_place"
+    lowering: Lowering | None = import_module(name).LOWERING if find_spec(name) else None
+    return lowering
+
+
 def target_for(model: Path, name: str | None) -> Target:
-    format = model.suffix[1:].lower()
-    default = load_target(DEFAULT_TARGETS.get(format, DEFAULT_TARGETS["onnx"]))
+    format = _format_of(model)
+    default = load_target(DEFAULT_TARGETS[format])
     target = load_target(name) if name else default
     if target.backend != default.backend:
         raise InputError(
@@ -30,3 +41,14 @@ def target_for(model: Path, name: str | None) -> Target:
             "a target that extends it"
         )
     return target
+
+
+def output_formats(model: Path) -> tuple[str, ...]:
+    """The formats that a model can leave in: those of its back end."""
+    own = DEFAULT_TARGETS[_format_of(model)]
+    return tuple(format for format, target in DEFAULT_TARGETS.items() if target == own)
+
+
+def _format_of(model: Path) -> str:
+    format = model.suffix[1:].lower()
+    return format if format in DEFAULT_TARGETS else "onnx"

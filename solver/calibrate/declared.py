@@ -9,7 +9,7 @@ import numpy as np
 from quantsat.ir.attributes import as_floats, as_int, as_string
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.dialects.shapes import rank_of
-from quantsat.ir.interfaces import output_axis
+from quantsat.ir.interfaces import Trait, has_trait, output_axis
 from quantsat.ir.tensors import (
     MAX_LISTED_ELEMENTS,
     Array,
@@ -52,6 +52,13 @@ class DeclaredRanges:
         for value in hinted:
             if range := self.ranges.get(self.origins(value)):
                 self.ranges[value] = range
+
+    def add_prepared(self) -> None:
+        """Give ranges to the constants and rearranged tensors that have been added since."""
+        for op in self._module.walk():
+            if len(op.results) == 1 and is_float(op.result) and op.result not in self.ranges:
+                is_moved = has_trait(op, Trait.REARRANGES)
+                self._settle(op.result, self.ranges.get(op.operands[0]) if is_moved else None)
 
     def add_channel_ranges(self, graph: ConstraintGraph) -> None:
         """Give ranges by channel to each cluster that is one tensor and may be scaled so."""

@@ -16,7 +16,7 @@ from quantsat.solver.targets import Format
 class Encoder:
     module: Module
     hessian: Callable[[Weight], Hessian | None]
-    cache: Cache
+    cache: Cache | None
     short_scales: bool
 
     def encode(
@@ -27,12 +27,12 @@ class Encoder:
         least_scales: Array | None = None,
     ) -> EncodedWeight:
         def encoded(least: Array | None) -> EncodedWeight:
-            settings = Settings(smoothing, least, self.short_scales)
-            return self.cache.get(
-                f"encoded {digest_of(weight.value.id, format, smoothing, least)}",
-                EncodedWeight,
-                lambda: encode(weight, format, self.hessian(weight), settings),
-            )
+            def compute() -> EncodedWeight:
+                settings = Settings(smoothing, least, self.short_scales)
+                return encode(weight, format, self.hessian(weight), settings)
+
+            name = f"encoded {digest_of(weight.value.id, format, smoothing, least)}"
+            return self.cache.get(name, EncodedWeight, compute) if self.cache else compute()
 
         # Few biases need wider scales, and an encoding without them serves any input scale.
         plain = encoded(None)

@@ -43,7 +43,8 @@ def skipped_ops(
     for site, kernel in plan.picks.items():
         if kernel.name == FLOAT and not site.is_constant:
             pin = patterns.pinned_float.get(site.op)
-            why = f"the pin {pin} says so" if pin else site.refusal or "that serves the goal best"
+            refusal = site.refusal if len(site.kernels) == 1 else None
+            why = f"the pin {pin} says so" if pin else refusal or "that serves the goal best"
             reasons.setdefault(site.op, f"stays float: {why}")
     return [Skipped(location=op.place, reason=reason) for op, reason in reasons.items()]
 

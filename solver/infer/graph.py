@@ -6,9 +6,10 @@ from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.graph.build import build_graph
 from quantsat.solver.graph.kernels import passing_kernel, rule_out, settle_kernels
-from quantsat.solver.graph.model import ConstraintGraph
+from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.graph.propagate import propagate
 from quantsat.solver.infer.legality import TypedLegality
+from quantsat.solver.price.estimated import is_pointless_to_round
 from quantsat.solver.read.hints import HINTS, Origins
 from quantsat.solver.targets import FLOAT_KERNEL, Format, Rule, Target
 
@@ -29,7 +30,16 @@ def typed_graph(
     for site in graph.sites:
         if site.is_constant and site.op.result in hinted_biases:
             site.kernels = [FLOAT_KERNEL]
+        elif site.is_constant and target.float_ops != "forbidden":
+            _allow_float_if_small(graph, site)
     return graph
+
+
+def _allow_float_if_small(graph: ConstraintGraph, constant: Site) -> None:
+    if is_pointless_to_round(graph, value := constant.op.result):
+        for site in constant, *(use.site for use in graph.uses(value)):
+            if site and FLOAT_KERNEL not in site.kernels:
+                site.kernels = [FLOAT_KERNEL, *site.kernels]
 
 
 def kept_float(pinned: list[Operation]) -> Iterator[Operation]:

@@ -8,11 +8,21 @@ from quantsat.ir.types import bit_width, element_type
 from quantsat.solver.encode.types import grids_of
 from quantsat.solver.graph.model import Anchor, Cluster, ConstraintGraph
 from quantsat.solver.price.costs import FREE, Costs
-from quantsat.solver.read.values import declared_shape
+from quantsat.solver.read.values import declared_shape, is_constant
 from quantsat.solver.targets import Format
 
 # Past this many times a tensor's width, a coarser grid loses nothing more.
 _COARSEST_STEP = 1e3
+_FEWEST_WORTH_STORING = 64
+
+
+def is_pointless_to_round(graph: ConstraintGraph, value: Value) -> bool:
+    """A small constant that only float ops use saves no time, and less than its casts take."""
+    return (
+        is_constant(value)
+        and math.prod(declared_shape(value)) < _FEWEST_WORTH_STORING
+        and all(use.site and use.site.rewrite == "expressed-only" for use in graph.uses(value))
+    )
 
 
 class EstimatedEvidence:
@@ -49,6 +59,8 @@ class EstimatedEvidence:
 
     def is_too_coarse(self, anchor: Anchor, format: Format) -> bool:
         """Where every format is too coarse, the finest does not count, so that it is taken."""
+        if is_pointless_to_round(self._graph, anchor.value):
+            return True
         if (noise := self.noise(anchor, format)) <= self._most_noise:
             return False
         others = map(self._graph.target.formats.get, anchor.formats)

@@ -16,6 +16,10 @@ def add_aliases(op: Operation, *names: str | None) -> None:
     op.attributes[_ATTRIBUTE] = list_attribute(map(string_attribute, merged))
 
 
+def drop_aliases(op: Operation) -> None:
+    op.attributes.pop(_ATTRIBUTE, None)
+
+
 def layer_name(op: Operation) -> str:
     """What a report calls an op, and a pin takes: its node's name, or else its first result's."""
     return op.location or next((result.id for result in op.results), op.name)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from quantsat.app.api import (
         assign,
+        calibrate,
         check,
         load,
         profile,
@@ -29,6 +30,7 @@ __all__ = [
     "ServiceError",
     "WorkLimitError",
     "assign",
+    "calibrate",
     "check",
     "load",
     "profile",

@@ -18,6 +18,7 @@ from quantsat.solver.targets import load_target
 from tests.app.inputs import LONGER, TABLE, write_model
 from tests.app.results import settled_report, settled_run
 from tests.app.servers import ROOT, Server, free_port
+from tests.solver.iree.programs import dense
 
 
 def uploads(server):
@@ -65,6 +66,14 @@ def test_external_data_and_a_folder_of_samples_are_uploaded_once(cli, server, tm
         assert settled_run(cli(*command, "--server", server.url)) == settled_run(here)
         assert Path("out.onnx").read_bytes() == expected
     assert len(uploads(server)) == before + 3
+
+
+def test_stablehlo_comes_back_as_it_would_be_made_here(server, tmp_path):
+    model, samples = dense().save(tmp_path)
+    for name, url in ("here.json", None), ("there.json", server.url):
+        report = quantsat.quantize(model, tmp_path / name, samples=samples, server=url)
+        assert report.target == "iree"
+    assert (tmp_path / "here.json").read_bytes() == (tmp_path / "there.json").read_bytes()
 
 
 def test_only_the_samples_of_a_folder_are_uploaded(cli, server, reference):

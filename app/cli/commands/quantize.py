@@ -9,14 +9,16 @@ from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import print_inference, print_quantization
+from quantsat.app.demands import flag_name
 from quantsat.app.outputs import all_staged, require_writable
 from quantsat.ir.errors import InputError
+from quantsat.solver.backends import output_formats
 from quantsat.solver.options import Demands, QuantizeOptions
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
-        "model", type=Path, help="An .onnx model, or .json or .mlir with statistics."
+        "model", type=Path, help="An .onnx model, or .mlir or .json with samples or statistics."
     )
     parser.add_samples()
     parser.add_argument("-o", "--output", type=Path, required=True, help="Where the result goes.")
@@ -28,7 +30,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     args = parser.parse_args(arguments)
     options = parser.given_options(args, QuantizeOptions)
     require_writable([args.output, args.report], [args.model, args.samples, *parser.files_named])
-    if files.format_of(args.model) == "onnx":
+    if files.format_of(args.model) == "onnx" or args.samples:
         _quantize_model(args, options)
     else:
         _quantize_program(args, options)
@@ -38,7 +40,7 @@ def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> Non
     as_page = args.report and files.format_of(args.report, ("json", "html")) == "html"
     if as_page:
         options["explain"] = True
-    files.format_of(args.output, ("onnx",))
+    files.format_of(args.output, output_formats(args.model))
     with all_staged(args.output, args.report) as (output, report_file):
         with progress_bar() as progress:
             report = api.quantize(
@@ -60,9 +62,10 @@ def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> Non
 
 def _quantize_program(args: argparse.Namespace, options: dict[str, object]) -> None:
     shared = {field.name for field in fields(Demands)}
-    for name in ("samples", *(name for name in options if name not in shared)):
-        if name in options or args.samples:
-            raise InputError("is for ONNX models; IR carries its own statistics", f"--{name}")
+    if name := next((name for name in options if name not in shared), None):
+        raise InputError(
+            "is for a model that is run, which IR is only with --samples", flag_name(name)
+        )
     files.format_of(args.output, ("json", "mlir"))
     if args.report:
         files.format_of(args.report, ("json",))

@@ -4,7 +4,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
 from quantsat.app.errors import ServiceError
-from quantsat.app.files import decode
 from quantsat.app.html_report import render
 from quantsat.app.http.bodies import batches_of
 from quantsat.app.http.routes.pages import REPORT_PATH, page_response
@@ -22,6 +21,7 @@ from quantsat.app.http.threads import with_blobs
 from quantsat.app.inputs import parse_json
 from quantsat.app.jobs.models import KINDS, QUANTIZATION, Job, JobList, Kind, QuantizationResult
 from quantsat.app.logs import event
+from quantsat.ir.formats.text import decode
 
 MAX_REQUEST_BYTES = 2**22
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from quantsat.ir.errors import InputError
-from quantsat.solver.backend import Backend, Lowering, Model
+from quantsat.solver.backend import Backend, Model
 from quantsat.solver.backends.onnxruntime.model import OnnxModel
 from quantsat.solver.backends.onnxruntime.profile import fit_latency
 from quantsat.solver.backends.onnxruntime.runtime import VERSION
@@ -17,7 +17,6 @@ from quantsat.solver.targets import LatencyTable, Target
 
 class OnnxRuntime:
     runtime = f"onnxruntime {VERSION}"
-    lowering: Lowering | None = None
 
     @contextmanager
     def open(

@@ -1,0 +1,1 @@
+"""StableHLO programs, compiled and run by IREE. `backend` is the way in."""
