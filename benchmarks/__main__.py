@@ -13,7 +13,8 @@ from benchmarks.tasks import INTERFACES, SHAPES, TASKS
 
 FOLDERS = """The sections from `defaults` on quantize real models, and are skipped without these.
 MODELS and CASES have a folder for each model, with model.onnx, calibration.npz, evaluation.npz and
-perhaps labels.npy. RECIPES has the scorer, score.py, and the peers' recipes, peers.py."""
+perhaps labels.npy and model.mlir. RECIPES has the scorers, score.py and iree/score.py, and the
+peers' recipes, peers.py."""
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -19,4 +19,5 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "times": real_models.times,
     "memory": real_models.memory,
     "awkward": real_models.awkward,
+    "stablehlo": real_models.stablehlo,
 }

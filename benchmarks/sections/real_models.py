@@ -145,12 +145,27 @@ def awkward(plan: Plan) -> None:
         row(folder.name, f"{size:.3f}", f"{sqnr:.1f} dB", duration(ours.usage.seconds))
 
 
+def stablehlo(plan: Plan) -> None:
+    """The same models as JAX exports them, each from a cold start, and scored in IREE."""
+    models, recipes = plan.folder("models"), plan.folder("recipes")
+    header("Model", "Options", "Size", "SQNR", "Speedup", "Predicted", "Time", "Peak")
+    for name, flags in ("resnet18", ""), ("minilm", ""), ("minilm", "--min-speedup 1.5"):
+        ours = _quantize(plan, models / name, *flags.split(), home=f"iree {flags}", format="mlir")
+        score = _score(recipes / "iree", models / name, ours.model)
+        row(name, flags, *_scored(score), _predicted(ours), *_used(ours))
+
+
 def _quantize(
-    plan: Plan, folder: Path, *flags: object, home: str, samples: Path | None = None
+    plan: Plan,
+    folder: Path,
+    *flags: object,
+    home: str,
+    samples: Path | None = None,
+    format: str = "onnx",
 ) -> Result:
     """Runs with the same `home` share an analysis cache."""
-    output, report = plan.scratch / "quantized.onnx", plan.scratch / "report.json"
-    inputs = folder / "model.onnx", "--samples", samples or folder / "calibration.npz"
+    output, report = plan.scratch / f"quantized.{format}", plan.scratch / "report.json"
+    inputs = folder / f"model.{format}", "--samples", samples or folder / "calibration.npz"
     command = TOOLS / "quantsat", "quantize", *inputs, "-o", output, "--report", report, *flags
     usage, _ = launch(*command, QUANTSAT_HOME=str(plan.scratch / home))
     return Result(output, usage, json.loads(report.read_text()))
