@@ -23,8 +23,8 @@ from tests.app.servers import ROOT
 from tests.test_pass_pages import DOCS, code_blocks
 
 PAGES = sorted(path.relative_to(DOCS).as_posix() for path in DOCS.rglob("*.md"))
-# The how-to in targets.md has a test of its own, and the benchmarks take an hour.
-RUNNABLE = [name for name in PAGES if name not in ("targets.md", "benchmarks.md")]
+# Two pages have tests of their own, and the benchmarks take an hour.
+RUNNABLE = [name for name in PAGES if name not in ("targets.md", "stablehlo.md", "benchmarks.md")]
 OUTSIDE_PROGRAM = re.compile(r"\b(curl|cmake) ")
 
 

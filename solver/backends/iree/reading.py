@@ -30,6 +30,8 @@ def read(path: Path, copy: Path) -> Module:
         module = json.read(text) if is_json else mlir.read(text)
         verify(module)
         for op in module.walk():
+            if op.name.startswith("fxpmath."):
+                raise op.error("cannot be run; leave out the samples to go by its statistics")
             if _LOW_LEVEL.match(op.name) or op.name.startswith("onnx."):
                 raise op.error("is no part of StableHLO as frameworks export it")
         if any(op.name in HINTS for op in module.walk()):

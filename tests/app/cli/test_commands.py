@@ -68,7 +68,8 @@ def test_quantize_infers_the_types_of_a_program(cli, reference):
         Path("out.mlir").read_text() == cli("opt", program, "--pass", "infer-quantized-types").out
     )
     assert (
-        "--samples" in cli("quantize", program, "--samples", reference.samples, "-o", "x.mlir").err
+        "leave out the samples"
+        in cli("quantize", program, "--samples", reference.samples, "-o", "x.mlir").err
     )
 
 

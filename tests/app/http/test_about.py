@@ -18,7 +18,8 @@ def test_the_built_in_targets_are_listed_and_fit_the_schema(server):
     assert {"fxpmath", "onnxruntime"} <= set(names)
     schema = jsonschema_rs.validator_for(server.http.get("/v1/targets/schema").json())
     for name in names:
-        schema.validate(yaml.safe_load((ROOT / f"solver/targets/{name}.yaml").read_text()))
+        (file,) = (ROOT / "solver").rglob(f"{name}.yaml")
+        schema.validate(yaml.safe_load(file.read_text()))
 
 
 def test_metrics_count_requests_by_operation(server):

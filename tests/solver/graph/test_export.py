@@ -33,7 +33,7 @@ def test_nodes_are_styled_by_kind():
     assert count("yellow") == count(" operand ", "yellow") == 6
     assert count("lightblue") == 5
     # The key that only one op has couples nothing.
-    assert [count(f'"{kind}"', "dotted") for kind in ("use", "coupling", "scale")] == [5, 2, 1]
+    assert [count(f'"{kind}"', "dotted") for kind in ("use", "coupling", "scale")] == [6, 2, 1]
     assert count(r"%a\"]; n0 -> n0; \\N <b> &amp;lt; é\\\n") == 2
 
 

@@ -13,6 +13,7 @@ from quantsat.solver.options import Demands
 from quantsat.solver.price.costs import Costs, Pricer
 from quantsat.solver.price.estimated import EstimatedEvidence
 from quantsat.solver.solve.goal import Goal
+from quantsat.solver.solve.groups import alike_anchors
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.solve.planner import Planner
 from quantsat.solver.targets import FLOAT, load_target
@@ -38,10 +39,10 @@ def costs_of(pricer, picks):
         takers = {format_of(use): use for use in uses}
         takers |= {FLOAT: source} if graph.has_float_user(value) else {}
         parts += [pricer.conversion(use, own, format) for format, use in takers.items()]
-    for anchors, is_strict in graph.alike:
+    for anchors, is_strict in alike_anchors(graph):
         formats = [name for name in map(format_of, anchors) if name in ("i8", "i16")]
         odd = min(formats.count("i8"), formats.count("i16"))
-        parts.append(None if odd and is_strict else Costs(forced=4 * odd))
+        parts.append(None if odd and is_strict else Costs(penalty=4 * odd))
     return None if None in parts else Costs(*map(sum, zip(*parts, strict=True)))
 
 

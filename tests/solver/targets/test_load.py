@@ -101,5 +101,5 @@ def test_a_file_past_a_limit_is_refused(tmp_path, content):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(InputError, match="neither a file nor one of fxpmath, litert"):
+    with pytest.raises(InputError, match="neither a file nor one of fxpmath, iree, litert"):
         load_target("tflite")

@@ -5,11 +5,11 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from quantsat.ir.attributes import as_float, as_int, as_ints, as_string
+from quantsat.ir.cloning import clone
 from quantsat.ir.core import Block, Module, Operation, Region, Value
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.onnx import (
-    clone,
     constant,
     extract,
     input_names,
