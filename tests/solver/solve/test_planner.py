@@ -85,12 +85,12 @@ def test_the_cost_equals_brute_force(seed, tmp_path):
         budgets = rng.sample(["bytes", "latency", "noise"], rng.randint(0, 2))
         limits = {name: getattr(rng.choice(possible), name) * 1.0001 for name in budgets}
         goal = Goal(objective, limits, evidence.original_bytes)
-        ranks = [(each.forced, goal.score(each)) for each in possible if not goal.missed_by(each)]
+        ranks = [(each.penalty, goal.score(each)) for each in possible if not goal.missed_by(each)]
         if not ranks:
             with pytest.raises(ConflictError):
                 planner.solve(goal)
             continue
         plan = planner.solve(goal)
         found = costs_of(pricer, plan.picks)
-        assert (found.forced, goal.score(found)) == pytest.approx(min(ranks), rel=1e-6)
+        assert (found.penalty, goal.score(found)) == pytest.approx(min(ranks), rel=1e-6)
         assert plan.costs[:3] == pytest.approx(found[:3])
