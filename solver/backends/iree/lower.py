@@ -96,10 +96,10 @@ def _scales_of_part(ops: Ops, op: Operation, weight: _Stored) -> tuple[Value, ra
 
 
 def _expanded(ops: Ops, weight: _Stored, like: Value) -> Value:
-    """The barrier keeps the compiler from storing the floats after all."""
+    """Barriers keep IREE from storing the floats after all, and from expanding at each product."""
     floats = ops.convert(ops.apart(ops.constant(weight.integers)), F32)
     if weight.axis is None:
         floats = ops.binary("multiply", floats, weight.scales.reshape(()))
     else:
         floats = ops.binary("multiply", floats, weight.scales, weight.axis)
-    return ops.convert(floats, element_type(like.type))
+    return ops.apart(ops.convert(floats, element_type(like.type)))

@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from quantsat.ir.errors import InputError, LimitError
@@ -121,7 +122,7 @@ class Function:
         try:
             results = loaded(*arguments)
             listed = results if isinstance(results, tuple | list) else [results]
-            return [np.array(each.to_host()) for each in listed]
+            return [_on_host(each) for each in listed]
         except (RuntimeError, ValueError, IndexError, KeyError, AttributeError) as error:
             raise RunError(f"IREE cannot run the program: {_first_line(error)}") from None
         finally:
@@ -157,6 +158,12 @@ def device(threads: int) -> Any:
     # A driver reads its flags as it is made.
     runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
     return runtime._binding.create_hal_driver("local-task").create_default_device()
+
+
+def _on_host(result: Any) -> Array:
+    """A copy, with 16-bit floats widened, as calibration and scoring take them."""
+    array = result.to_host()
+    return np.array(array, np.float32 if array.dtype in (np.float16, ml_dtypes.bfloat16) else None)
 
 
 def _first_line(error: Exception) -> str:

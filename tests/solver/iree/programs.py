@@ -29,10 +29,12 @@ class Program:
         data = np.moveaxis(array, -1, axis).astype("f").tobytes().hex()
         return self.define(f'stablehlo.constant dense<"0x{data}"> : {tensor(shape)}', tensor(shape))
 
-    def op(self, text, *operands, shape):
+    def op(self, text, *operands, shape, element="f32"):
         types = ", ".join(self.types[each] for each in operands)
         line = text.replace("{}", ", ".join(operands))
-        return self.define(f"{line} : ({types}) -> {tensor(shape)}", tensor(shape))
+        return self.define(
+            f"{line} : ({types}) -> {tensor(shape, element)}", tensor(shape, element)
+        )
 
     def product(self, left, right, summed, shape):
         text = "stablehlo.dot_general {}, contracting_dims = " + summed
@@ -78,6 +80,22 @@ def _run(text, inputs):
 def dense():
     p = Program(1, 8, 64)
     p.product("%x", p.weight(64, 48), "[2] x [0]", (1, 8, 48))
+    return p
+
+
+def half():
+    p = Program(1, 8, 64)
+    weight = p.weight(64, 48)
+    x, weight = (
+        p.op("stablehlo.convert {}", each, shape=shape, element="f16")
+        for each, shape in (("%x", p.shape), (weight, (64, 48)))
+    )
+    text = "stablehlo.dot_general {}, contracting_dims = [2] x [0]"
+    p.op(
+        "stablehlo.convert {}",
+        p.op(text, x, weight, shape=(1, 8, 48), element="f16"),
+        shape=(1, 8, 48),
+    )
     return p
 
 

@@ -24,6 +24,7 @@ def quantized(program, folder, **options):
         ("contracted_last", "smoothed8"),
         ("strided", "static8"),
         ("loop", "dynamic8"),
+        ("half", "static8"),
         *(
             pytest.param(name, kernel, marks=slow)
             for name in ("dense", "contracted_last", "heads", "weights_first", "strided", "patches")
