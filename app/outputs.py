@@ -89,9 +89,12 @@ def _with_data_file(output: Path) -> list[Path]:
 def _require_place(path: Path) -> None:
     if path.is_dir():
         raise InputError("is a folder, not a file", str(path))
-    if not path.parent.is_dir():
-        raise InputError(f"the folder '{path.parent}' does not exist", str(path))
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
+    real = Path(os.path.realpath(path)) if path.is_symlink() and not path.exists() else path
+    if real.is_symlink() and not real.exists():
+        raise InputError("is a link that leads in a circle", str(path))
+    if not real.parent.is_dir():
+        raise InputError(f"the folder '{real.parent}' does not exist", str(path))
+    if not os.access(real if real.exists() else real.parent, os.W_OK):
         raise InputError("may not be written to", str(path))
 
 

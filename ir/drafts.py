@@ -40,6 +40,8 @@ def blaming(path: Path, scratch: Path | None = None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in FULL_DISK and error.filename2:  # A copy names its source first.
+            error.filename, error.filename2 = error.filename2, None
         if not isinstance(error.filename, str | Path):
             error.filename = str(path) if error.errno in FULL_DISK else error.filename
         elif scratch and Path(error.filename).is_relative_to(scratch):

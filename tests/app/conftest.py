@@ -65,7 +65,7 @@ def cli(capsys, tmp_path, monkeypatch):
 def small_disk(tmp_path):
     folder = tmp_path / "disk"
     folder.mkdir()
-    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder])
+    mount = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", folder])
     if mount.returncode:
         pytest.skip("needs the right to mount a tmpfs")
     yield folder

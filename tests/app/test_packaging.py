@@ -38,6 +38,8 @@ def test_the_last_commit_works_once_installed(source, links, tmp_path, reference
     with Server(tmp_path / "home", launcher=[venv / "bin/quantsat"]) as server:
         id = server.submit(reference.model, reference.samples)
         assert server.result(id) == (tmp_path / "out.onnx").read_bytes()
+        for path in "/", "/docs", "/static/theme.css", "/static/swagger-ui.css", "/static/jobs.js":
+            assert server.http.get(path).is_success
 
 
 def test_the_dockerfile_passes_its_linter():

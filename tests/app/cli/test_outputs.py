@@ -95,6 +95,13 @@ def test_an_output_keeps_its_link_and_its_mode_and_loses_an_old_data_file(quanti
     assert modes == dict.fromkeys(["out.onnx", "report.json", "store/real.onnx"], 0o640)
 
 
+@pytest.mark.parametrize(("end", "words"), [("out.json", "circle"), ("none/a", "does not exist")])
+def test_an_output_that_links_to_no_place_is_refused(cli, end, words):
+    Path("out.json").symlink_to(end)
+    run = cli("opt", ROOT / "examples/matmul.mlir", "-o", "out.json")
+    assert (run.status, words in run.err) == (2, True)
+
+
 def test_a_report_that_cannot_be_written_leaves_the_old_output(quantize):
     Path("out.onnx").write_text("old")
     Path("report.json").symlink_to("/dev/full")

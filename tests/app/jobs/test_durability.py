@@ -108,7 +108,7 @@ def test_fifty_kills_under_load_lose_no_job_and_damage_no_blob(tmp_path):
                 faults.append(error)
 
     def submit(number):
-        if 'quantsat_jobs{state="queued"} 0' in server.http.get("/metrics").text:
+        if server.metric('quantsat_jobs{state="queued"}') < 10:
             inputs = write_model(tmp_path / str(number), seed=number)
             accepted[server.submit(*inputs)] = inputs
 
