@@ -86,7 +86,7 @@ latency:
   run: {float: {call: 6000}}
   onnx.Conv:
     float: {call: 1000, macs: 0.008, depthwise_macs: 0.02, taps: 0.04, inputs: 0.06, outputs: 0.037, weights: 0.04}
-    static8: {call: 400, macs: 0.0018, depthwise_macs: 0.013, taps: 0.65, patches: 0.004, outputs: 0.08, weights: 0.018}
+    static8: {call: 400, macs: 0.0018, depthwise_macs: 0.013, taps: 0.65, patches: 0.004, outputs: 0.105, weights: 0.03}
     dequantized: {call: 3000, macs: 0.009, depthwise_macs: 0.12, patches: 0.15, outputs: 0.35, weights: 0.4}
   onnx.MatMul: &dense
     float: {call: 300, macs: 0.0088, weights: 0.1}
