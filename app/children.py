@@ -49,9 +49,10 @@ def preload(modules: Sequence[str]) -> None:
 class Child:
     """A process that runs one function at a time, and never outlives its parent."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, brief: bool = False) -> None:
+        """For `brief` calls, garbage is collected between calls, and not during them."""
         self._pipe, far_end = _CONTEXT.Pipe()
-        self._handle = _CONTEXT.Process(target=_serve, args=(far_end,))
+        self._handle = _CONTEXT.Process(target=_serve, args=(far_end, brief))
         self._handle.start()
         far_end.close()
         self._process = psutil.Process(self._handle.pid)
@@ -119,7 +120,7 @@ class Child:
         return f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, brief: bool) -> None:
     # A signal to the whole process group must leave the parent to shut down in good order.
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
         signal.signal(number, signal.SIG_IGN)
@@ -131,9 +132,12 @@ def _serve(pipe: Connection) -> None:
             pipe.send(("progress", (step, fraction)))
 
     gc.freeze()
+    if brief:
+        gc.disable()
     with suppress(EOFError, ConnectionError):
         while True:
             pipe.send(_outcome(pipe.recv(), progress))
+            gc.collect()
             gc.collect()
 
 

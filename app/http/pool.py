@@ -34,7 +34,7 @@ class Pool:
         self._settings = settings
         self._scratch = scratch
         self._limits = Limits(settings.request_seconds, settings.request_memory)
-        self._idle = [Child()]
+        self._idle = [Child(brief=True)]
         self._taking = threading.Lock()
         self._admitted: Counter[str] = Counter()
         self._closed = False
@@ -106,7 +106,7 @@ class Pool:
     def _take_child(self) -> Child:
         with self._taking:
             while not self._closed:
-                if (child := self._idle.pop() if self._idle else Child()).alive:
+                if (child := self._idle.pop() if self._idle else Child(brief=True)).alive:
                     return child
                 child.close()
         raise ServiceError("the server is shutting down", 503)
