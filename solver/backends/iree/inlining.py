@@ -15,23 +15,27 @@ MAX_INLINED_OPS = 1_000_000
 def inline_calls(module: Module) -> None:
     """Callees go first, so each is copied whole."""
     symbols, functions = Symbols(), module.functions()
+    callees = {
+        function: {op: symbols.callee(op) for op in function.walk() if op.name in CALLS}
+        for function in functions
+    }
     calls: nx.DiGraph[Operation] = nx.DiGraph()
     calls.add_nodes_from(functions)
-    calls.add_edges_from((each, symbols.callee(op)) for each in functions for op in _calls_in(each))
+    calls.add_edges_from((each, callee) for each in functions for callee in callees[each].values())
     sizes: dict[Operation, int] = {}
     order = list(nx.dfs_postorder_nodes(calls))
     for function in order:
-        callees = [symbols.callee(op) for op in _calls_in(function)]
-        if not sizes.keys() >= set(callees):
+        called = callees[function].values()
+        if not sizes.keys() >= set(called):
             raise function.error("calls itself, which IREE cannot compile")
-        sizes[function] = sum(1 for _ in function.walk()) + sum(sizes[each] for each in callees)
+        sizes[function] = sum(1 for _ in function.walk()) + sum(sizes[each] for each in called)
     if sum(sizes.values()) > MAX_INLINED_OPS:
         raise LimitError(f"with its calls inlined, the program has over {MAX_INLINED_OPS:,} ops")
     inlined = {
         callee
         for function in order
-        for call in _calls_in(function)
-        if _inline(call, callee := symbols.callee(call))
+        for call, callee in callees[function].items()
+        if _inline(call, callee)
     }
     # An attribute, such as a composite's decomposition, may name a function too.
     texts = (text for op in module.walk() for text in (op.attributes | op.properties).values())
@@ -39,10 +43,6 @@ def inline_calls(module: Module) -> None:
     for function in inlined:
         if not is_public(function) and function_name(function) not in named:
             function.erase()
-
-
-def _calls_in(function: Operation) -> list[Operation]:
-    return [op for op in function.walk() if op.name in CALLS]
 
 
 def _inline(call: Operation, callee: Operation) -> bool:
