@@ -15,19 +15,15 @@ from quantsat.app.outputs import require_writable, staged
 from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
+from quantsat.solver.progress import Progress, quietly
 
 if TYPE_CHECKING:
     from quantsat.app.client import Client
     from quantsat.solver.assignment import Assignment, Problem
     from quantsat.solver.backends.onnxruntime.check import CheckReport
-    from quantsat.solver.progress import Progress
     from quantsat.solver.report import QuantizationReport, TradeoffReport
 
 StrPath = str | PathLike[str]
-
-
-def _quietly(step: str, fraction: float) -> None:
-    pass
 
 
 def load(path: StrPath) -> Module:
@@ -68,7 +64,7 @@ def quantize(
     *,
     samples: StrPath | None = None,
     server: str | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
     **options: object,
 ) -> QuantizationReport:
     """Quantize an ONNX or StableHLO model. `output` is written only if every demand is met."""
@@ -103,7 +99,7 @@ def tradeoff(
     *,
     samples: StrPath | None = None,
     server: str | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
     **options: object,
 ) -> TradeoffReport:
     """Predict the fidelity that each size and each speed allows a model."""
@@ -127,7 +123,7 @@ def calibrate(
     *,
     function: str | None = None,
     target: StrPath | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
 ) -> Module:
     """A StableHLO program with `quant.stats` for the ranges that the samples give its tensors."""
     from quantsat.app.cache import local_cache
@@ -170,7 +166,7 @@ def check(model: StrPath, target: StrPath = "onnxruntime") -> CheckReport:
 def profile(
     output: StrPath,
     target: StrPath = "onnxruntime",
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
     *,
     threads: int = 1,
 ) -> None:

@@ -18,7 +18,7 @@ import psutil
 
 from quantsat.app.errors import ServiceError
 from quantsat.ir.errors import LimitError, QuantsatError
-from quantsat.solver.progress import Progress
+from quantsat.solver.progress import Progress, quietly
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ class Child:
         function: Callable[[Progress], T],
         limits: Limits,
         stop: threading.Event,
-        progress: Progress = lambda step, fraction: None,
+        progress: Progress = quietly,
     ) -> T:
         """Run a function there. A limit, a crash or `stop` ends the child along with the call."""
         try:
@@ -137,7 +137,6 @@ def _serve(pipe: Connection, brief: bool) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             pipe.send(_outcome(pipe.recv(), progress))
-            gc.collect()
             gc.collect()
 
 

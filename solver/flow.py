@@ -34,7 +34,7 @@ from quantsat.solver.price.measured import MeasuredEvidence
 from quantsat.solver.price.noise import measure_noise
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
 from quantsat.solver.profile.own import own_profile
-from quantsat.solver.progress import Progress
+from quantsat.solver.progress import Progress, quietly
 from quantsat.solver.read.weights import find_constants
 from quantsat.solver.report import QuantizationReport, TradeoffReport
 from quantsat.solver.samples.feeds import Samples
@@ -50,10 +50,6 @@ from quantsat.solver.verify.candidates import Verifier
 from quantsat.solver.verify.trial import try_out
 
 
-def _quietly(step: str, done: float) -> None:
-    pass
-
-
 def quantize_model(
     path: Path,
     samples: Path | None,
@@ -61,7 +57,7 @@ def quantize_model(
     options: QuantizeOptions,
     *,
     cache: Path,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
     external_data: Mapping[str, Path] | None = None,
 ) -> QuantizationReport:
     """Write a quantized model to `output`, whole or not at all. `cache` keeps the analysis."""
@@ -148,7 +144,7 @@ def tradeoff_curve(
     options: TradeoffOptions,
     *,
     cache: Path,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
     external_data: Mapping[str, Path] | None = None,
 ) -> TradeoffReport:
     target, no_budgets = target_for(path, options.target), QuantizeOptions(**vars(options))
@@ -166,7 +162,7 @@ def with_statistics(
     options: QuantizeOptions,
     *,
     cache: Path,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
 ) -> Module:
     """The prepared program, with the ranges that the samples show declared in it."""
     target = target_for(path, options.target)

@@ -9,6 +9,10 @@ Progress = Callable[[str, float], None]
 """Takes the name of the current step, and how much of the whole job is done, from 0 to 1."""
 
 
+def quietly(step: str, done: float) -> None:
+    """The progress that tells nobody."""
+
+
 def reporting(
     results: Iterable[R], count: int, progress: Progress, step: str, start: float, end: float
 ) -> Iterator[R]:

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from quantsat.solver.progress import quietly
+
 
 def plain(text: str) -> str:
     """Names come from users' files, and must not be able to drive the terminal."""
@@ -27,7 +29,7 @@ def print_table(rows: Iterable[Sequence[str]]) -> None:
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
     """A bar on standard error. A build's log gets nothing."""
     if not sys.stderr.isatty():
-        yield lambda step, fraction: None
+        yield quietly
         return
     from rich import progress
     from rich.console import Console

@@ -20,7 +20,7 @@ from quantsat.solver.calibrate.observers import (
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.running import Tensors
 from quantsat.solver.metrics.outputs import real_positions
-from quantsat.solver.progress import Progress, reporting
+from quantsat.solver.progress import Progress, quietly, reporting
 from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.workers import in_parallel
 
@@ -40,7 +40,7 @@ def observe(
     model: FloatModel,
     taps: Sequence[Tap],
     indices: Sequence[int],
-    progress: Progress = lambda step, done: None,
+    progress: Progress = quietly,
 ) -> None:
     """Every tap sees the batches in order, so its result does not depend on the cores."""
     watched = list(dict.fromkeys(tap.value for tap in taps))
