@@ -20,7 +20,7 @@ from quantsat.solver.progress import Progress, quietly
 if TYPE_CHECKING:
     from quantsat.app.client import Client
     from quantsat.solver.assignment import Assignment, Problem
-    from quantsat.solver.backends.onnxruntime.check import CheckReport
+    from quantsat.solver.check.report import CheckReport
     from quantsat.solver.report import QuantizationReport, TradeoffReport
 
 StrPath = str | PathLike[str]

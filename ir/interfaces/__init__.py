@@ -18,6 +18,7 @@ __all__ = [
     "clamp_bounds",
     "constant_shape",
     "has_trait",
+    "is_homogeneous",
     "is_lookup",
     "output_axis",
     "work_of",
@@ -40,8 +41,13 @@ def as_linear(op: Operation) -> Linear | None:
     return _dialect(op.name).linear(op)
 
 
-def output_axis(op: Operation, rank: int) -> int | None:
-    return _dialect(op.name).output_axis(op, rank)
+def output_axis(op: Operation, rank: int, name: str | None = None) -> int | None:
+    """With a `name`, for an op that has the weights and attributes of the op of that name."""
+    return _dialect(op.name).output_axis(name or op.name, op, rank)
+
+
+def is_homogeneous(op: Operation, module: Module) -> bool:
+    return _dialect(op.name).is_homogeneous(op, module)
 
 
 def is_lookup(op: Operation) -> bool:

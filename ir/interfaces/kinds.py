@@ -25,6 +25,8 @@ class Trait(Flag):
     """Its result has just the elements of its operand."""
     POOL = auto()
     """It takes the greatest of each window."""
+    PADS = auto()
+    """It surrounds its first operand with a constant."""
     READS_SHAPE = auto()
     """Its operand's elements do not matter."""
     PERIODIC = auto()
@@ -155,7 +157,7 @@ class Dialect:
     def traits(self, name: str) -> Trait:
         return Trait.NONE
 
-    def output_axis(self, op: Operation, rank: int) -> int | None:
+    def output_axis(self, name: str, op: Operation, rank: int) -> int | None:
         """The axis of the second operand, of this rank, that the output channels lie along."""
         return None
 
@@ -164,6 +166,13 @@ class Dialect:
 
     def is_lookup(self, op: Operation) -> bool:
         """Whether it takes whole rows of its first operand, at the indices in its second."""
+        return False
+
+    def is_homogeneous(self, op: Operation, module: Module) -> bool:
+        """Whether scaling a channel by a positive number scales that channel of its result alike.
+
+        The channel is that of each float operand, or for a convolution, of its weights and bias.
+        """
         return False
 
     def clamp(self, op: Operation, module: Module) -> tuple[float, float] | None:

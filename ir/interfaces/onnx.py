@@ -24,6 +24,10 @@ CONV, GEMM, MATMUL, GATHER = "onnx.Conv", "onnx.Gemm", "onnx.MatMul", "onnx.Gath
 CONV_TRANSPOSE = "onnx.ConvTranspose"
 
 _WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "group", "pads", "strides")
+_HOMOGENEOUS = {
+    f"onnx.{name}"
+    for name in ("Add", "AveragePool", "Conv", "GlobalAveragePool", "LeakyRelu", "MaxPool", "Relu")
+}
 _TRAITS = {
     Trait.VIEW: "Flatten|Reshape|Squeeze|Unsqueeze|Identity",
     Trait.POOL: "MaxPool",
@@ -58,13 +62,13 @@ class Onnx(Dialect):
         op_type = name.removeprefix("onnx.")
         return Trait(sum(t.value for t, names in _TRAITS.items() if re.fullmatch(names, op_type)))
 
-    def output_axis(self, op: Operation, rank: int) -> int | None:
-        return output_axis_of(op.name, op, rank)
+    def output_axis(self, name: str, op: Operation, rank: int) -> int | None:
+        return output_axis_of(name, op, rank)
 
     def linear(self, op: Operation) -> Linear | None:
         if op.name not in (CONV, GEMM, MATMUL) or not (shape := constant_shape(op.operands[1])):
             return None
-        axis = self.output_axis(op, len(shape))
+        axis = output_axis_of(op.name, op, len(shape))
         if axis is None or not all(shape):
             return None
         bias = _own_bias(op, shape[axis])
@@ -77,6 +81,9 @@ class Onnx(Dialect):
 
     def is_lookup(self, op: Operation) -> bool:
         return op.name == GATHER and op.read("axis", as_int, 0) == 0
+
+    def is_homogeneous(self, op: Operation, module: Module) -> bool:
+        return op.name in _HOMOGENEOUS
 
     def clamp(self, op: Operation, module: Module) -> tuple[float, float] | None:
         if op.name != "onnx.Clip":

@@ -38,10 +38,10 @@ class StableHlo(Dialect):
         op_type = name.partition(".")[2]
         return Trait(sum(t.value for t, names in _TRAITS.items() if re.fullmatch(names, op_type)))
 
-    def output_axis(self, op: Operation, rank: int) -> int | None:
-        if op.name == CONVOLUTION:
+    def output_axis(self, name: str, op: Operation, rank: int) -> int | None:
+        if name == CONVOLUTION:
             return convolution(op).kernel.index("o")
-        free = stablehlo.product(op).right_free if op.name in PRODUCTS else []
+        free = stablehlo.product(op).right_free if name in PRODUCTS else []
         return free[-1] if free else None
 
     def linear(self, op: Operation) -> Linear | None:

@@ -10,7 +10,6 @@ from quantsat.ir.interfaces import Shape
 from quantsat.ir.interfaces.onnx import CONV
 from quantsat.solver.backend import Artifact, Result
 from quantsat.solver.backends.onnxruntime import legality
-from quantsat.solver.backends.onnxruntime.equalize import equalize
 from quantsat.solver.backends.onnxruntime.inspect.inspector import OnnxInspector
 from quantsat.solver.backends.onnxruntime.lower.export import export
 from quantsat.solver.backends.onnxruntime.releases import Features, named, oldest_release
@@ -19,6 +18,7 @@ from quantsat.solver.backends.onnxruntime.source import Source, model_digest
 from quantsat.solver.backends.onnxruntime.storage import OnnxStorage
 from quantsat.solver.backends.onnxruntime.validity import require_loadable, require_valid
 from quantsat.solver.cache import Cache
+from quantsat.solver.calibrate.equalize import equalize
 from quantsat.solver.encode.model import Encoding
 from quantsat.solver.graph.legality import Request
 from quantsat.solver.graph.model import ConstraintGraph
@@ -91,7 +91,7 @@ class OnnxModel:
         return OnnxInspector(self.program.module, constants, cache)
 
     def equalize(self, model: FloatModel, unseen: Container[Value], cache: Cache) -> bool:
-        return CONV in self._target.rule_for and equalize(model, unseen, cache)
+        return CONV in self._target.rule_for and equalize(model, 1, unseen, cache)
 
     def storage(self, graph: ConstraintGraph, constants: Constants) -> Storage:
         return OnnxStorage(

@@ -6,11 +6,9 @@ from pathlib import Path
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import inline_functions, read
 from quantsat.solver.backends.onnxruntime.check.forms import operators
-from quantsat.solver.backends.onnxruntime.check.report import CheckReport, Violation
-from quantsat.solver.backends.onnxruntime.check.rules import faults
+from quantsat.solver.check.report import CheckReport
+from quantsat.solver.check.rules import check_operators
 from quantsat.solver.targets import Target
-
-__all__ = ["CheckReport", "Violation", "check_model"]
 
 
 def check_model(
@@ -21,10 +19,4 @@ def check_model(
         raise InputError(f"check takes ONNX models, which the target '{target.name}' does not")
     module = read(path, external_data=external_data)
     inline_functions(module)
-    checked = list(operators(module, target))
-    violations = [
-        Violation(location=operator.op.place, op=operator.op.name, message="; ".join(found))
-        for operator in checked
-        if (found := faults(operator, target))
-    ]
-    return CheckReport(target=target.name, ops_checked=len(checked), violations=violations)
+    return check_operators(list(operators(module, target)), target)

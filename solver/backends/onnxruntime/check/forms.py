@@ -1,8 +1,8 @@
 """Seeing the QDQ, QOperator and dynamic forms alike: as an operator on encoded tensors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from quantsat.ir.formats.onnx import main_block, operand
 from quantsat.ir.formats.onnx.model import domain_and_type
 from quantsat.ir.formats.onnx.types import UNKNOWN
 from quantsat.ir.interfaces.onnx import output_axis_of
-from quantsat.ir.tensors import Array
-from quantsat.ir.types import FloatType, IntegerType, Type, element_type
+from quantsat.ir.types import FloatType, IntegerType, element_type
 from quantsat.solver.backends.onnxruntime.check.fixed import FixedValues
+from quantsat.solver.check.operators import Encoding, Operator
 from quantsat.solver.targets import Target
 
 _QUANTIZE = ("onnx.QuantizeLinear", "onnx.com.microsoft.QuantizeLinear")
@@ -23,35 +23,6 @@ _QUANTIZE_AT_RUN_TIME = "onnx.DynamicQuantizeLinear"
 _NOT_OPERATORS = (*_QUANTIZE, *_DEQUANTIZE, _QUANTIZE_AT_RUN_TIME, "onnx.Identity")
 _CLAMPS = ("onnx.Relu", "onnx.Clip")
 _U8 = IntegerType(8, "u")
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How a tensor's real numbers are stored. What the model does not tell is None."""
-
-    storage: Type
-    scale: Array | None = None
-    zero_point: Array | None = None
-    axis: int | None = None  # the axis along which the scale varies, if it does
-    block_size: int | None = None
-    scale_from: Literal["range", "runtime", "runtime-blocks"] = "range"
-    is_constant: bool = False
-    extremes: tuple[int, int] | None = None  # of a constant's stored integers
-    rank: int | None = None  # of a constant
-
-
-@dataclass(frozen=True)
-class Operator:
-    """An op as the target's rules name it, with its real operands and results by position.
-
-    The encoding of a float is None. Operands that are not real numbers, such as shapes, are absent.
-    """
-
-    op: Operation
-    name: str
-    operands: dict[int, Encoding | None]
-    results: dict[int, Encoding | None]
-    is_integer: bool = False  # True if it cannot fall back to float, as a QDQ group can
 
 
 class _Slots(NamedTuple):

@@ -1,14 +1,15 @@
-"""Holding one operator against the kernels that a target lists for it."""
+"""Holding each operator against the kernels that a target lists for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
 
-from quantsat.ir.interfaces.onnx import output_axis_of
+from quantsat.ir.interfaces import output_axis
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import IntegerType
-from quantsat.solver.backends.onnxruntime.check.forms import Encoding, Operator
+from quantsat.solver.check.operators import Encoding, Operator
+from quantsat.solver.check.report import CheckReport, Violation
 from quantsat.solver.targets import FLOAT, Format, Kernel, Target
 
 _SCALE_TOLERANCE = 2e-3  # relative; a product of scales may have been rounded to float16
@@ -19,7 +20,16 @@ _SCALE_SOURCES = {
 }
 
 
-def faults(operator: Operator, target: Target) -> list[str]:
+def check_operators(operators: Sequence[Operator], target: Target) -> CheckReport:
+    violations = [
+        Violation(location=operator.op.place, op=operator.op.name, message="; ".join(found))
+        for operator in operators
+        if (found := _faults(operator, target))
+    ]
+    return CheckReport(target=target.name, ops_checked=len(operators), violations=violations)
+
+
+def _faults(operator: Operator, target: Target) -> list[str]:
     """What keeps the operator from its nearest kernel. Nothing, if it fits one or may be float.
 
     A runtime fuses a QDQ group that has a kernel's outline, and does not look at the details.
@@ -139,7 +149,7 @@ def _granularity_faults(
     elif encoding.axis is not None and format.granularity == "tensor":
         yield found, "has one scale for the whole tensor"
     elif encoding.axis is not None and format.granularity == "channel" and encoding.rank:
-        axis = output_axis_of(operator.name, operator.op, encoding.rank)
+        axis = output_axis(operator.op, encoding.rank, operator.name)
         if axis not in (None, encoding.axis):
             yield found, f"has them along the output channels, axis {axis}"
 

@@ -5,31 +5,25 @@ ReLU, pooling and sums separate, a channel can be scaled up in the weights that 
 those that read it, and the float model computes the same.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
 
-from quantsat.ir.core import Operation, Value
-from quantsat.ir.formats import onnx
-from quantsat.ir.interfaces import Linear
-from quantsat.ir.interfaces.onnx import CONV
-from quantsat.ir.tensors import Array, set_constant
-from quantsat.ir.types import F32, element_type
+from quantsat.ir.core import Module, Operation, Value
+from quantsat.ir.interfaces import Linear, Trait, has_trait, is_homogeneous
+from quantsat.ir.tensors import Array, known_value, set_constant
+from quantsat.ir.types import F32, NoneType, element_type
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.observe import observe, whole_tensor
 from quantsat.solver.calibrate.observers import ChannelObserver, Channels
 from quantsat.solver.calibrate.smoothing import input_error, smoothings
 from quantsat.solver.measure.float_model import FloatModel
+from quantsat.solver.read.values import declared_shape, is_float
 from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
-# Each of these gives s * f(x) for s * x, channel by channel, where s is positive.
-_HOMOGENEOUS = {
-    f"onnx.{name}"
-    for name in ("Add", "AveragePool", "GlobalAveragePool", "LeakyRelu", "MaxPool", "Relu")
-}
 _BYTE = Format(bits=8)
 # How much of plain rounding's error in the weights is left once it is compensated.
 _LEFT_BY_COMPENSATION = 0.5
@@ -38,40 +32,48 @@ _USUAL_CREST = 10  # The peak of an ordinary channel over its root mean square.
 
 
 @dataclass(frozen=True)
-class _Group:
+class Group:
     """Tensors whose channels can only be scaled together."""
 
     name: str
-    makers: list[Weight]
-    """Of the convolutions that compute the tensors."""
+    makers: Mapping[Value, int]
+    """The constants that the tensors grow in step with, each with its axis of channels."""
     readers: list[Weight]
-    """Of the convolutions that take them as input."""
+    """Of the layers that take them as input."""
 
 
-def equalize(model: FloatModel, unseen: Container[Value], cache: Cache) -> bool:
-    """Change the weights of each group where that lowers its readers' error. True if any did."""
+def equalize(model: FloatModel, axis: int, unseen: Container[Value], cache: Cache) -> bool:
+    """Change the weights of each group where that lowers its readers' error. True if any did.
+
+    `axis` is where the dialect's images have their channels.
+    """
+    return rescale(model, list(_groups(model, axis)), unseen, cache, "equalization")
+
+
+def rescale(
+    model: FloatModel, groups: list[Group], unseen: Container[Value], cache: Cache, entry: str
+) -> bool:
+    """The same for any groups. The cache keeps their divisors under `entry`."""
     groups = [
         group
-        for group in _groups(model)
+        for group in groups
         if not any(_layer(weight).input in unseen for weight in group.readers)
     ]
     if not groups:
         return False
-    chosen = cache.get("equalization", dict[str, Array], lambda: _choose_divisors(model, groups))
+    chosen = cache.get(entry, dict[str, Array], lambda: _choose_divisors(model, groups))
     scaled: dict[Value, Array] = {}
 
     def scale(value: Value, factors: Array) -> None:
-        array = scaled.get(value, onnx.known_value(value, model.program.module))
+        array = scaled.get(value, known_value(value, model.program.module))
         assert array is not None
         scaled[value] = array * factors.astype(array.dtype)
 
     for group in groups:
         if (divisors := chosen.get(group.name)) is None:
             continue
-        for weight in group.makers:
-            scale(weight.value, 1 / divisors.reshape(-1, *[1] * (weight.array.ndim - 1)))
-            if bias := _layer(weight).bias:
-                scale(bias, 1 / divisors)
+        for value, axis in group.makers.items():
+            scale(value, 1 / divisors.reshape(-1, *[1] * (len(declared_shape(value)) - 1 - axis)))
         for weight in group.readers:
             scale(weight.value, _by_input(weight, divisors))
     for value, array in scaled.items():
@@ -79,26 +81,29 @@ def equalize(model: FloatModel, unseen: Container[Value], cache: Cache) -> bool:
     return bool(scaled)
 
 
-def _groups(model: FloatModel) -> Iterator[_Group]:
-    block = onnx.main_block(model.program.module)
+def _groups(model: FloatModel, axis: int) -> Iterator[Group]:
+    module, block = model.program.module, model.program.entry
 
     def convolution(op: Operation | None) -> Weight | None:
-        weight = model.constants.weights.get(op.operands[1]) if op and op.name == CONV else None
+        if not (op and op.block is block and len(op.operands) > 1):
+            return None
+        weight = model.constants.weights.get(op.operands[1])
         is_own = weight and weight.layer and not weight.value.is_shared
-        return weight if op and is_own and op.block is block else None
+        return weight if is_own and len(declared_shape(op.operands[1])) > 2 else None
 
     def passes_on(op: Operation | None) -> bool:
-        if not (op and op.name in _HOMOGENEOUS and len(op.results) == 1 and op.block is block):
+        if not (op and len(op.results) == 1 and op.block is block and is_homogeneous(op, module)):
             return False
-        shapes = [model.shapes.get(value, ()) for value in (*op.operands, op.result)]
-        return len({(len(shape), shape[1:2]) for shape in shapes}) == 1
+        shapes = [model.shapes.get(value, ()) for value in (*_data(op), op.result)]
+        is_alike = len({(len(shape), shape[axis:][:1]) for shape in shapes}) == 1
+        return is_alike and not has_trait(op, Trait.BIASED)
 
     joined: nx.Graph[Value] = nx.Graph()
     for op in block:
         if convolution(op):
             joined.add_node(op.result)
         elif passes_on(op):
-            joined.add_edges_from((value, op.result) for value in op.operands)
+            joined.add_edges_from((value, op.result) for value in _data(op))
     for component in nx.connected_components(joined):
         values = sorted(component, key=lambda value: value.id)
         makers = [convolution(value.producer) for value in values if not passes_on(value.producer)]
@@ -109,15 +114,30 @@ def _groups(model: FloatModel) -> Iterator[_Group]:
         )
         if not (is_plain and readers and all(makers) and all(readers)):
             continue
-        group = _Group(values[0].id, list(filter(None, makers)), list(filter(None, readers)))
-        if all(_layer(each).bias is onnx.operand(_layer(each).op, 2) for each in group.makers):
-            yield group
+        weights = list(filter(None, makers))
+        if all(_scales_its_result(_layer(each), module) for each in weights):
+            axes = {each.value: _layer(each).axis for each in weights}
+            axes |= {bias: 0 for each in weights if (bias := _layer(each).bias)}
+            yield Group(values[0].id, axes, list(filter(None, readers)))
 
 
-def _choose_divisors(model: FloatModel, groups: list[_Group]) -> dict[str, Array]:
+def _data(op: Operation) -> list[Value]:
+    """A homogeneous op's operands, without the constants that say how to pad or what to reduce."""
+    is_padding = has_trait(op, Trait.PADS)
+    return op.operands[:1] if is_padding else list(filter(is_float, op.operands))
+
+
+def _scales_its_result(layer: Linear, module: Module) -> bool:
+    biases = [each for each in layer.op.operands[2:] if not isinstance(each.type, NoneType)]
+    return is_homogeneous(layer.op, module) and biases in ([], [layer.bias])
+
+
+def _choose_divisors(model: FloatModel, groups: list[Group]) -> dict[str, Array]:
     """For each group that gains from it, what to divide each channel by."""
     seen = {
-        _layer(weight).input: ChannelObserver(1) for group in groups for weight in group.readers
+        _layer(weight).input: ChannelObserver(_layer(weight).channel_axis)
+        for group in groups
+        for weight in group.readers
     }
     indices = model.reference.split.calibration[:_MOST_SAMPLES]
     observe(model, [whole_tensor(*item) for item in seen.items()], indices)
@@ -156,17 +176,18 @@ def _likely_extents(channels: Channels) -> Array:
 
 
 class _Reader:
-    """A convolution's relative error from rounding its input and its weights."""
+    """A layer's relative error from rounding its input and its weights."""
 
     def __init__(self, weight: Weight, channels: Channels) -> None:
         self.channels = channels
-        matrix = weight.matrix()
-        by_input = matrix.reshape(*matrix.shape[:2], weight.array.shape[1], -1)
+        matrix, columns = weight.matrix(), _layer(weight).channels_by_column
+        matrix = matrix.take(np.argsort(columns, kind="stable"), 2)
+        by_input = matrix.reshape(*matrix.shape[:2], columns.max() + 1, -1)
         self._taps = by_input.shape[3]
         self._largest = np.abs(by_input).max(3)
         self._powers = np.square(by_input).sum((1, 3), dtype=np.float64).ravel()
         # Each channel of a depthwise convolution has its own scale, so its size costs nothing.
-        is_depthwise = weight.array.shape[1] == 1
+        is_depthwise = by_input.shape[2] == 1
         self.extents = np.ones(len(self._powers)) if is_depthwise else self._largest.max(1).ravel()
 
     def noise(self, divisors: Array) -> float:
@@ -180,10 +201,10 @@ class _Reader:
 
 
 def _by_input(weight: Weight, factors: Array) -> Array:
-    """One factor for each input channel, in a shape that multiplies a convolution's weights."""
-    groups = _layer(weight).groups
-    by_output = factors.reshape(groups, -1).repeat(weight.channels // groups, axis=0)
-    return by_output.reshape(by_output.shape + (1,) * (weight.array.ndim - 2))
+    """One factor for each input channel, in a shape that multiplies a layer's weights."""
+    layer = _layer(weight)
+    by_column = factors.reshape(layer.groups, 1, -1)[:, :, layer.channels_by_column]
+    return weight.from_matrix(by_column.repeat(weight.channels // layer.groups, axis=1))
 
 
 def _layer(weight: Weight) -> Linear:

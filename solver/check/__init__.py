@@ -1,0 +1,1 @@
+"""Holding a quantized model, whichever quantizer made it, against a target's rules."""
