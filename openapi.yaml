@@ -940,6 +940,157 @@ paths:
           $ref: '#/components/responses/Status503'
         '507':
           $ref: '#/components/responses/Status507'
+  /v1/comparisons:
+    post:
+      tags:
+      - jobs
+      summary: Compare a quantized model with its float one
+      description: Your identical requests share one run, unless it failed or was cancelled.
+      operationId: create_comparison
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ComparisonRequest'
+            example:
+              model: '0000000000000000000000000000000000000000000000000000000000000000'
+              quantized: '0000000000000000000000000000000000000000000000000000000000000000'
+              samples: '0000000000000000000000000000000000000000000000000000000000000000'
+      responses:
+        '202':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Comparison'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '408':
+          $ref: '#/components/responses/Status408'
+        '413':
+          $ref: '#/components/responses/Status413'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '429':
+          $ref: '#/components/responses/Status429'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    get:
+      tags:
+      - jobs
+      summary: List Comparisons
+      operationId: list_comparisons
+      parameters:
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 20
+          format: int64
+      - name: offset
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000000000
+          minimum: 0
+          default: 0
+          format: int64
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JobList'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/comparisons/{id}:
+    get:
+      tags:
+      - jobs
+      summary: Get Comparison
+      operationId: get_comparison
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Comparison'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+    delete:
+      tags:
+      - jobs
+      summary: Cancel Comparison
+      description: End this job. Its run stops unless another job shares it. A finished job stays.
+      operationId: cancel_comparison
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Comparison'
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
   /v1/jobs:
     get:
       tags:
@@ -990,6 +1141,41 @@ paths:
       - jobs
       summary: Get a job's report as a page
       operationId: get_quantization_report
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            text/html:
+              schema:
+                type: string
+        '401':
+          $ref: '#/components/responses/Status401'
+        '403':
+          $ref: '#/components/responses/Status403'
+        '404':
+          $ref: '#/components/responses/Status404'
+        '409':
+          $ref: '#/components/responses/Status409'
+        '422':
+          $ref: '#/components/responses/Status422'
+        '500':
+          $ref: '#/components/responses/Status500'
+        '503':
+          $ref: '#/components/responses/Status503'
+        '507':
+          $ref: '#/components/responses/Status507'
+  /v1/comparisons/{id}/report.html:
+    get:
+      tags:
+      - jobs
+      summary: Get a job's report as a page
+      operationId: get_comparison_report
       parameters:
       - name: id
         in: path
@@ -1194,6 +1380,268 @@ components:
       type: object
       required:
       - blobs
+    CompareOptions:
+      properties:
+        target:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
+            iree for
+
+            IR with samples, and fxpmath for IR with statistics.'
+        processor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'A folder with the Hugging Face tokenizer or preprocessor files that prepare text,
+            images or
+
+            audio. By default, the model''s own folder.'
+        output_kind:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=KIND: outputs whose names match have scores, pixel-scores, labels, an embedding,
+
+            detections, state or plain values. By default that is worked out.'
+        function:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The function of a StableHLO program that the samples are for, if several are public.
+        threads:
+          type: integer
+          maximum: 256.0
+          minimum: 1.0
+          default: 1
+          description: The number of threads that speed is predicted and timed with.
+          format: int64
+        labels:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'The true class of each sample, in the samples'' order: an .npy file, or one a
+            line.'
+      additionalProperties: false
+      type: object
+      description: How a quantized model is compared with its float one.
+    Comparison:
+      properties:
+        id:
+          type: string
+        kind:
+          type: string
+          enum:
+          - quantization
+          - tradeoff
+          - comparison
+          default: quantization
+        model_name:
+          anyOf:
+          - type: string
+          - type: 'null'
+        demands:
+          items:
+            type: string
+          type: array
+          description: The request's options, as the flags that state them.
+        state:
+          type: string
+          enum:
+          - queued
+          - running
+          - succeeded
+          - failed
+          - cancelled
+        progress:
+          type: number
+          description: From 0 to 1.
+          format: double
+        step:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: What a running job is doing.
+        waiting_for:
+          anyOf:
+          - type: string
+            enum:
+            - worker
+            - storage
+          - type: 'null'
+          description: Set while no worker is alive, or the job's worker cannot reach the blobs.
+        created:
+          type: string
+          format: date-time
+        error:
+          anyOf:
+          - $ref: '#/components/schemas/ProblemDetails'
+          - type: 'null'
+        request:
+          anyOf:
+          - $ref: '#/components/schemas/ComparisonRequest'
+          - type: 'null'
+        result:
+          anyOf:
+          - $ref: '#/components/schemas/ComparisonResult'
+          - type: 'null'
+      type: object
+      required:
+      - id
+      - state
+      - progress
+      - created
+    ComparisonReport:
+      properties:
+        model:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The name of the float model's file.
+        demands:
+          items:
+            type: string
+          type: array
+          description: The options that were given, as the flags that state them.
+        release:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The version of quantsat that made the report.
+        target:
+          type: string
+        original_bytes:
+          type: integer
+          format: int64
+        bytes:
+          type: integer
+          format: int64
+        size_ratio:
+          type: number
+          format: double
+        speedup:
+          type: number
+          format: double
+        speedup_measured:
+          type: boolean
+          description: Whether `speedup` was timed. That takes samples, and a target that runs here.
+        sqnr_db:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: The worst output on held-out samples. Absent if it could not be measured.
+        metrics:
+          additionalProperties:
+            type: number
+            format: double
+          type: object
+          description: Those of agreement, kl, cosine, accuracy and float_accuracy that apply.
+        intervals:
+          additionalProperties:
+            $ref: '#/components/schemas/Interval'
+          type: object
+          description: For `sqnr_db`, and for each metric of the quantized model.
+        outputs:
+          items:
+            $ref: '#/components/schemas/Output'
+          type: array
+        held_out_samples:
+          type: integer
+          default: 0
+          format: int64
+        memory_bytes:
+          anyOf:
+          - type: integer
+            format: int64
+          - type: 'null'
+          description: The most memory that loading the result took. Absent if the runtime cannot load
+            it.
+        float_memory_bytes:
+          anyOf:
+          - type: integer
+            format: int64
+          - type: 'null'
+        load_seconds:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+        needs:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The oldest runtime that loads the result, such as `onnxruntime>=1.22`.
+        notes:
+          items:
+            type: string
+          type: array
+        layers:
+          items:
+            $ref: '#/components/schemas/LayerError'
+          type: array
+          description: Those that both models have, with the one that adds most noise first.
+      type: object
+      required:
+      - target
+      - original_bytes
+      - bytes
+      - size_ratio
+      - speedup
+      - speedup_measured
+      - sqnr_db
+      description: Every sample counts as held out.
+    ComparisonRequest:
+      properties:
+        model:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          description: ONNX, or StableHLO as MLIR or JSON.
+        model_name:
+          anyOf:
+          - type: string
+            maxLength: 255
+            pattern: ^[^\x00]+$
+          - type: 'null'
+          description: What to call the model in the list of jobs and in the report. It changes no result.
+        samples:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+          description: A file of arrays, text or JSON lines, or a zip of a folder of samples.
+        external_data:
+          additionalProperties:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          type: object
+          maxProperties: 10000
+          description: For a model with external data, the blob for each file name that it holds.
+        options:
+          $ref: '#/components/schemas/CompareOptions'
+        quantized:
+          type: string
+          pattern: ^[0-9a-f]{64}$
+        quantized_data:
+          additionalProperties:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          type: object
+          maxProperties: 10000
+          description: As `external_data`, for the quantized model.
+      additionalProperties: false
+      type: object
+      required:
+      - model
+      - samples
+      - quantized
+      description: A float model, and what any quantizer made of it, as blobs.
+    ComparisonResult:
+      properties:
+        report:
+          $ref: '#/components/schemas/ComparisonReport'
+      type: object
+      required:
+      - report
     ConstantsOptions:
       properties:
         max_bytes:
@@ -1600,6 +2048,19 @@ components:
       - value
       - location
       - type
+    Interval:
+      properties:
+        low:
+          type: number
+          format: double
+        high:
+          type: number
+          format: double
+      type: object
+      required:
+      - low
+      - high
+      description: Where a figure lies on new samples of the same kind, with 95% confidence.
     JobList:
       properties:
         jobs:
@@ -1619,6 +2080,7 @@ components:
           enum:
           - quantization
           - tradeoff
+          - comparison
           default: quantization
         model_name:
           anyOf:
@@ -1711,6 +2173,28 @@ components:
       - op
       - kernel
       description: What was chosen for one op, and what that costs.
+    LayerError:
+      properties:
+        name:
+          type: string
+        op:
+          type: string
+        sqnr_db:
+          type: number
+          description: With all error that has built up by then.
+          format: double
+        added_noise:
+          type: number
+          description: How much more noise, over its signal, it has than the worst of the layers that
+            feed it.
+          format: double
+      type: object
+      required:
+      - name
+      - op
+      - sqnr_db
+      - added_noise
+      description: How far one layer's result is from the float model's.
     MemrefCallingConventionRequest:
       properties:
         module:
@@ -1803,6 +2287,18 @@ components:
       properties:
         name:
           type: string
+        kind:
+          anyOf:
+          - type: string
+            enum:
+            - scores
+            - pixel-scores
+            - labels
+            - embedding
+            - detections
+            - state
+            - values
+          - type: 'null'
         sqnr_db:
           type: number
           format: double
@@ -1998,6 +2494,7 @@ components:
           enum:
           - quantization
           - tradeoff
+          - comparison
           default: quantization
         model_name:
           anyOf:
@@ -2070,21 +2567,9 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: The version of quantsat that made the result.
+          description: The version of quantsat that made the report.
         target:
           type: string
-        objective:
-          type: string
-        status:
-          type: string
-          enum:
-          - optimal
-          - feasible
-          description: Whether the solver proved that no assignment has a better predicted objective.
-        gap:
-          type: number
-          description: How much better, relatively, the best assignment could still be.
-          format: double
         original_bytes:
           type: integer
           format: int64
@@ -2100,35 +2585,29 @@ components:
         speedup_measured:
           type: boolean
           description: Whether `speedup` was timed. That takes samples, and a target that runs here.
-        predicted_speedup:
-          type: number
-          format: double
         sqnr_db:
           anyOf:
           - type: number
             format: double
           - type: 'null'
           description: The worst output on held-out samples. Absent if it could not be measured.
-        unmeasured:
-          anyOf:
-          - type: string
-          - type: 'null'
-          description: Why `sqnr_db` is absent, if it is.
+        metrics:
+          additionalProperties:
+            type: number
+            format: double
+          type: object
+          description: Those of agreement, kl, cosine, accuracy and float_accuracy that apply.
+        intervals:
+          additionalProperties:
+            $ref: '#/components/schemas/Interval'
+          type: object
+          description: For `sqnr_db`, and for each metric of the quantized model.
         outputs:
           items:
             $ref: '#/components/schemas/Output'
           type: array
-        calibration_samples:
-          type: integer
-          default: 0
-          format: int64
         held_out_samples:
           type: integer
-          default: 0
-          format: int64
-        activation_bytes:
-          type: integer
-          description: The peak memory of live activations, for one sample.
           default: 0
           format: int64
         memory_bytes:
@@ -2136,7 +2615,7 @@ components:
           - type: integer
             format: int64
           - type: 'null'
-          description: The most memory that loading the result took. Absent if ONNX Runtime cannot load
+          description: The most memory that loading the result took. Absent if the runtime cannot load
             it.
         float_memory_bytes:
           anyOf:
@@ -2153,13 +2632,42 @@ components:
           - type: string
           - type: 'null'
           description: The oldest runtime that loads the result, such as `onnxruntime>=1.22`.
-        layers:
-          items:
-            $ref: '#/components/schemas/Layer'
-          type: array
         notes:
           items:
             type: string
+          type: array
+        objective:
+          type: string
+        status:
+          type: string
+          enum:
+          - optimal
+          - feasible
+          description: Whether the solver proved that no assignment has a better predicted objective.
+        gap:
+          type: number
+          description: How much better, relatively, the best assignment could still be.
+          format: double
+        predicted_speedup:
+          type: number
+          format: double
+        unmeasured:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Why `sqnr_db` is absent, if it is.
+        calibration_samples:
+          type: integer
+          default: 0
+          format: int64
+        activation_bytes:
+          type: integer
+          description: The peak memory of live activations, for one sample.
+          default: 0
+          format: int64
+        layers:
+          items:
+            $ref: '#/components/schemas/Layer'
           type: array
         tradeoff:
           anyOf:
@@ -2174,16 +2682,16 @@ components:
       type: object
       required:
       - target
-      - objective
-      - status
-      - gap
       - original_bytes
       - bytes
       - size_ratio
       - speedup
       - speedup_measured
-      - predicted_speedup
       - sqnr_db
+      - objective
+      - status
+      - gap
+      - predicted_speedup
     QuantizationRequest:
       properties:
         model:
@@ -2202,7 +2710,7 @@ components:
           - type: string
             pattern: ^[0-9a-f]{64}$
           - type: 'null'
-          description: An .npz or .safetensors file, or a zip of a folder of them.
+          description: A file of arrays, text or JSON lines, or a zip of a folder of samples.
         external_data:
           additionalProperties:
             type: string
@@ -2315,12 +2823,21 @@ components:
             - balanced
           - type: 'null'
           description: What to make best within the budgets. By default it follows from the budgets given.
-        profile:
+        processor:
           anyOf:
           - type: string
           - type: 'null'
-          description: A file from `quantsat profile`, to price speed with in place of the target's own
-            figures.
+          description: 'A folder with the Hugging Face tokenizer or preprocessor files that prepare text,
+            images or
+
+            audio. By default, the model''s own folder.'
+        output_kind:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=KIND: outputs whose names match have scores, pixel-scores, labels, an embedding,
+
+            detections, state or plain values. By default that is worked out.'
         function:
           anyOf:
           - type: string
@@ -2333,6 +2850,12 @@ components:
           default: 1
           description: The number of threads that speed is predicted and timed with.
           format: int64
+        profile:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A file from `quantsat profile`, to price speed with in place of the target's own
+            figures.
         runtime_version:
           anyOf:
           - type: string
@@ -2346,6 +2869,44 @@ components:
             such as
 
             0.5, or a size such as 200MB. By default, 1.1 times the float model''s and 16 MiB.'
+        labels:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: 'The true class of each sample, in the samples'' order: an .npy file, or one a
+            line.'
+        min_agreement:
+          anyOf:
+          - type: number
+            exclusiveMaximum: 1.0
+            exclusiveMinimum: 0.0
+            format: double
+          - type: 'null'
+          description: The least share of decisions that are the float model's, such as 0.98 or 98%.
+        max_kl:
+          anyOf:
+          - type: number
+            maximum: 100.0
+            minimum: 1.0e-06
+            format: double
+          - type: 'null'
+          description: The most mean KL divergence from the float model's distribution, in nats.
+        min_cosine:
+          anyOf:
+          - type: number
+            exclusiveMaximum: 1.0
+            exclusiveMinimum: 0.0
+            format: double
+          - type: 'null'
+          description: The least mean cosine between the float model's vectors and the result's.
+        max_accuracy_drop:
+          anyOf:
+          - type: number
+            exclusiveMaximum: 1.0
+            exclusiveMinimum: 0.0
+            format: double
+          - type: 'null'
+          description: 'The most top-1 accuracy that may be lost, by `labels`: 0.01 or 1% is one point.'
         explain:
           type: boolean
           description: Add the trade-off curve and the constraint graph to the report. An HTML report
@@ -2532,6 +3093,7 @@ components:
           enum:
           - quantization
           - tradeoff
+          - comparison
           default: quantization
         model_name:
           anyOf:
@@ -2616,12 +3178,21 @@ components:
           default: 60
           description: The solver's limit for each solve, in deterministic units of roughly a second.
           format: double
-        profile:
+        processor:
           anyOf:
           - type: string
           - type: 'null'
-          description: A file from `quantsat profile`, to price speed with in place of the target's own
-            figures.
+          description: 'A folder with the Hugging Face tokenizer or preprocessor files that prepare text,
+            images or
+
+            audio. By default, the model''s own folder.'
+        output_kind:
+          items:
+            type: string
+          type: array
+          description: 'GLOB=KIND: outputs whose names match have scores, pixel-scores, labels, an embedding,
+
+            detections, state or plain values. By default that is worked out.'
         function:
           anyOf:
           - type: string
@@ -2631,9 +3202,15 @@ components:
           type: integer
           maximum: 256.0
           minimum: 1.0
-          description: The number of threads that speed is predicted and timed with.
           default: 1
+          description: The number of threads that speed is predicted and timed with.
           format: int64
+        profile:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: A file from `quantsat profile`, to price speed with in place of the target's own
+            figures.
         runtime_version:
           anyOf:
           - type: string
@@ -2705,7 +3282,7 @@ components:
           - type: string
             pattern: ^[0-9a-f]{64}$
           - type: 'null'
-          description: An .npz or .safetensors file, or a zip of a folder of them.
+          description: A file of arrays, text or JSON lines, or a zip of a folder of samples.
         external_data:
           additionalProperties:
             type: string

@@ -5,7 +5,7 @@ Each function imports what it needs when it is called, so that a command loads n
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +15,21 @@ from quantsat.app.outputs import require_writable, staged
 from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
+from quantsat.ir.errors import InputError
 from quantsat.solver.progress import Progress, quietly
 
 if TYPE_CHECKING:
     from quantsat.app.client import Client
     from quantsat.solver.assignment import Assignment, Problem
     from quantsat.solver.check.report import CheckReport
-    from quantsat.solver.report import QuantizationReport, TradeoffReport
+    from quantsat.solver.metrics.own import OwnScore
+    from quantsat.solver.report import ComparisonReport, QuantizationReport, TradeoffReport
 
 StrPath = str | PathLike[str]
+Samples = StrPath | Iterable[Mapping[str, Any]]
+"""A file or a folder, or a dict of arrays by input name for each sample."""
+Score = Callable[[dict[str, Any], dict[str, Any], int], float]
+"""Of one sample's outputs, the float model's, and the sample's position. More is better."""
 
 
 def load(path: StrPath) -> Module:
@@ -62,59 +68,100 @@ def quantize(
     model: StrPath,
     output: StrPath,
     *,
-    samples: StrPath | None = None,
+    samples: Samples | None = None,
+    score: Score | None = None,
+    max_score_drop: float | None = None,
     server: str | None = None,
     progress: Progress = quietly,
     **options: object,
 ) -> QuantizationReport:
-    """Quantize an ONNX or StableHLO model. `output` is written only if every demand is met."""
+    """Quantize a model. `output` is written only if every demand is met."""
     from quantsat.app.demands import as_flags
     from quantsat.app.references import files_in
+    from quantsat.app.spooling import spooled
     from quantsat.solver.backends import output_formats
     from quantsat.solver.options import QuantizeOptions
 
-    model, samples = _existing(model, samples)
-    demands = checked_options(QuantizeOptions, options)
-    output = Path(output)
-    files.format_of(output, output_formats(model))
-    require_writable([output], [model, samples, *files_in(demands)])
-    with staged(output) as draft:
+    model, output = files.require(Path(model)), Path(output)
+    own = _own_score(score, max_score_drop, server)
+    with spooled(samples, options) as (path, options):
+        demands = checked_options(QuantizeOptions, options)
+        files.format_of(output, output_formats(model))
+        require_writable([output], [model, path, *files_in(demands)])
+        with staged(output) as draft:
+            if server:
+                with _connect(server) as client:
+                    report = client.quantize(model, path, draft, demands, progress)
+            else:
+                from quantsat.app.cache import local_cache
+                from quantsat.solver.flow import quantize_model
+
+                with local_cache() as cache:
+                    report = quantize_model(
+                        model, path, draft, demands, cache=cache, progress=progress, score=own
+                    )
+    report.model, report.demands = files.name_of(model), as_flags(demands)
+    return report
+
+
+def compare(
+    model: StrPath,
+    quantized: StrPath,
+    *,
+    samples: Samples,
+    score: Score | None = None,
+    server: str | None = None,
+    progress: Progress = quietly,
+    **options: object,
+) -> ComparisonReport:
+    """Measure what any quantizer made of a float model."""
+    from quantsat.app.demands import as_flags
+    from quantsat.app.spooling import spooled
+    from quantsat.solver.options import CompareOptions
+
+    model, quantized = files.require(Path(model)), files.require(Path(quantized))
+    own = _own_score(score, None, server)
+    with spooled(samples, options) as (path, options):
+        settings = checked_options(CompareOptions, options)
+        if path is None:
+            raise InputError("are needed to compare on", "samples")
         if server:
             with _connect(server) as client:
-                report = client.quantize(model, samples, draft, demands, progress)
+                report = client.compare(model, quantized, path, settings, progress)
         else:
             from quantsat.app.cache import local_cache
-            from quantsat.solver.flow import quantize_model
+            from quantsat.solver.flow import compare_models
 
             with local_cache() as cache:
-                report = quantize_model(
-                    model, samples, draft, demands, cache=cache, progress=progress
+                report = compare_models(
+                    model, quantized, path, settings, cache=cache, progress=progress, score=own
                 )
-    report.model, report.demands = files.name_of(model), as_flags(demands)
+    report.model, report.demands = files.name_of(model), as_flags(settings)
     return report
 
 
 def tradeoff(
     model: StrPath,
     *,
-    samples: StrPath | None = None,
+    samples: Samples | None = None,
     server: str | None = None,
     progress: Progress = quietly,
     **options: object,
 ) -> TradeoffReport:
     """Predict the fidelity that each size and each speed allows a model."""
+    from quantsat.app.spooling import spooled
     from quantsat.solver.options import TradeoffOptions
 
-    model, samples = _existing(model, samples)
-    demands = checked_options(TradeoffOptions, options)
-    if server:
-        with _connect(server) as client:
-            return client.tradeoff(model, samples, demands, progress)
-    from quantsat.app.cache import local_cache
-    from quantsat.solver.flow import tradeoff_curve
+    model, demands = files.require(Path(model)), checked_options(TradeoffOptions, options)
+    with spooled(samples, {}) as (path, _):
+        if server:
+            with _connect(server) as client:
+                return client.tradeoff(model, path, demands, progress)
+        from quantsat.app.cache import local_cache
+        from quantsat.solver.flow import tradeoff_curve
 
-    with local_cache() as cache:
-        return tradeoff_curve(model, samples, demands, cache=cache, progress=progress)
+        with local_cache() as cache:
+            return tradeoff_curve(model, path, demands, cache=cache, progress=progress)
 
 
 def calibrate(
@@ -183,8 +230,18 @@ def profile(
         measure_profile(backend_of(loaded), loaded, threads, draft, progress)
 
 
-def _existing(model: StrPath, samples: StrPath | None) -> tuple[Path, Path | None]:
-    return files.require(Path(model)), None if samples is None else files.require(Path(samples))
+def _own_score(score: Score | None, max_drop: float | None, server: str | None) -> OwnScore | None:
+    if score is None:
+        if max_drop is not None:
+            raise InputError("needs a function as score", "max_score_drop")
+        return None
+    if server or not callable(score):
+        raise InputError("expected a function, which runs here and so takes no server", "score")
+    if max_drop is not None and not (isinstance(max_drop, int | float) and max_drop > 0):
+        raise InputError(f"expected a number above 0, found {max_drop!r}", "max_score_drop")
+    from quantsat.solver.metrics.own import OwnScore
+
+    return OwnScore(score, max_drop)
 
 
 def _connect(server: str) -> Client:

@@ -3,8 +3,8 @@
 import os
 import re
 import time
-import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -18,10 +18,14 @@ from quantsat.app.errors import ServiceError
 from quantsat.app.files import name_of
 from quantsat.app.inputs import validate
 from quantsat.app.jobs.models import (
+    COMPARISON,
     QUANTIZATION,
     TRADEOFF,
     UNFINISHED,
     UNNAMED_MODEL,
+    ComparisonRequest,
+    ComparisonResult,
+    JobRequest,
     Kind,
     QuantizationRequest,
     QuantizationResult,
@@ -32,16 +36,17 @@ from quantsat.app.logs import log
 from quantsat.app.passes import Step, find_pass
 from quantsat.app.problems import ProblemDetails, as_error
 from quantsat.app.references import digest_of, with_digests
+from quantsat.app.zips import zipped
 from quantsat.ir.core import Module
 from quantsat.ir.drafts import blaming
 from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json
 from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.assignment import Assignment, Problem
-from quantsat.solver.options import QuantizeOptions, TradeoffOptions
+from quantsat.solver.options import CompareOptions, QuantizeOptions, RunOptions, TradeoffOptions
 from quantsat.solver.progress import Progress
 from quantsat.solver.records import Record
-from quantsat.solver.report import QuantizationReport, TradeoffReport
+from quantsat.solver.report import ComparisonReport, QuantizationReport, TradeoffReport
 
 T = TypeVar("T")
 
@@ -114,12 +119,10 @@ class Client:
     ) -> QuantizationReport:
         inputs = self._upload_inputs(model, samples, options, progress)
         # Only a result over 2 GB holds its own name. Others are shared whatever they are called.
-        name = {"output_name": output.name} if inputs.external_data else {}
+        name = {"output_name": output.name} if inputs["external_data"] else {}
         if output.suffix.lower() != model.suffix.lower():
             name.setdefault("output_name", UNNAMED_MODEL + output.suffix)
-        result = self._run(
-            QUANTIZATION, validate(QuantizationRequest, dict(inputs) | name), progress
-        )
+        result = self._run(QUANTIZATION, validate(QuantizationRequest, inputs | name), progress)
         assert isinstance(result, QuantizationResult)
         if options.profile and result.timings:
             from quantsat.solver.profile.file import add_timings  # slow to import
@@ -137,17 +140,27 @@ class Client:
     def tradeoff(
         self, model: Path, samples: Path | None, options: TradeoffOptions, progress: Progress
     ) -> TradeoffReport:
-        result = self._run(
-            TRADEOFF, self._upload_inputs(model, samples, options, progress), progress
-        )
+        inputs = self._upload_inputs(model, samples, options, progress)
+        result = self._run(TRADEOFF, validate(TradeoffRequest, inputs), progress)
         assert isinstance(result, TradeoffResult)
         return result.report
 
+    def compare(
+        self,
+        model: Path,
+        quantized: Path,
+        samples: Path,
+        options: CompareOptions,
+        progress: Progress,
+    ) -> ComparisonReport:
+        inputs = self._upload_inputs(model, samples, options, progress)
+        inputs["quantized"], inputs["quantized_data"] = self._upload_model(quantized)
+        result = self._run(COMPARISON, validate(ComparisonRequest, inputs), progress)
+        assert isinstance(result, ComparisonResult)
+        return result.report
+
     def upload(self, path: Path) -> str:
-        """Send a file, or a zip of a folder's samples, unless it is there. Returns its digest."""
-        if path.is_dir():
-            with TemporaryDirectory() as scratch, blaming(Path(scratch).parent):
-                return self.upload(_zip_samples(path, Path(scratch, "folder.zip")))
+        """Send a file, unless it is there. Returns its digest."""
         digest = digest_of(path)
 
         def attempt() -> None:
@@ -175,23 +188,41 @@ class Client:
         self._retrying(attempt)
 
     def _upload_inputs(
-        self, model: Path, samples: Path | None, options: TradeoffOptions, progress: Progress
-    ) -> TradeoffRequest:
+        self, model: Path, samples: Path | None, options: RunOptions, progress: Progress
+    ) -> dict[str, object]:
+        """The fields that every job's request has."""
+        # Slow to import.
+        from quantsat.solver.samples.files import as_members, needs_processor
+        from quantsat.solver.samples.processor import own_folder, processor_files
+
+        def upload_option(path: Path) -> str:
+            return self._upload_zip(processor_files(path)) if path.is_dir() else self.upload(path)
+
+        progress("upload", 0)
+        inputs: dict[str, object] = {"model_name": name_of(model)}
+        inputs["model"], inputs["external_data"] = self._upload_model(model)
+        if samples:
+            members = as_members(samples)
+            inputs["samples"] = (
+                self.upload(samples) if members is None else self._upload_zip(members)
+            )
+            if needs_processor(samples) and not options.processor:
+                options = replace(options, processor=str(own_folder(model)))
+        return inputs | {"options": with_digests(options, upload_option)}
+
+    def _upload_model(self, model: Path) -> tuple[str, dict[str, str]]:
         # Slow to import.
         from quantsat.ir.formats.onnx import external_files
         from quantsat.solver.backends import output_formats
 
-        progress("upload", 0)
         data_files = external_files(model) if "onnx" in output_formats(model) else {}
-        return TradeoffRequest(
-            model=self.upload(model),
-            model_name=name_of(model),
-            samples=self.upload(samples) if samples else None,
-            external_data={name: self.upload(file) for name, file in data_files.items()},
-            options=with_digests(options, self.upload),
-        )
+        return self.upload(model), {name: self.upload(file) for name, file in data_files.items()}
 
-    def _run(self, kind: Kind, request: TradeoffRequest, progress: Progress) -> Record:
+    def _upload_zip(self, members: Mapping[str, Path]) -> str:
+        with TemporaryDirectory() as scratch, blaming(Path(scratch).parent):
+            return self.upload(zipped(members, Path(scratch, "folder.zip")))
+
+    def _run(self, kind: Kind, request: JobRequest, progress: Progress) -> Record:
         job = kind.job.model_validate_json(self._exchange(kind.path, to_json(request)))
         attended_at, waiting_for = time.monotonic(), None
         for pause in _pauses(first=0.05, longest=1):
@@ -272,13 +303,3 @@ def _pauses(first: float, longest: float) -> Iterable[float]:
     while True:
         yield pause
         pause = min(1.5 * pause, longest)
-
-
-def _zip_samples(folder: Path, archive: Path) -> Path:
-    """The same samples always give the same zip, so that the server recognises it."""
-    from quantsat.solver.samples.files import files_in  # slow to import
-
-    with zipfile.ZipFile(archive, "w") as zip:
-        for name, file in files_in(folder).items():
-            zip.writestr(zipfile.ZipInfo(name), file.read_bytes())
-    return archive

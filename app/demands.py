@@ -8,7 +8,12 @@ from typing import Any, Literal, get_args, get_origin
 from quantsat.ir.passes.contract import Options
 
 # The options that name a file, and the name of the copy that a server works on.
-FILE_OPTIONS = {"target": "target.yaml", "profile": "profile.json"}
+FILE_OPTIONS = {
+    "target": "target.yaml",
+    "profile": "profile.json",
+    "processor": "processor",
+    "labels": "labels",
+}
 
 
 def takes(field: Field[Any], origin: object) -> bool:

@@ -33,14 +33,14 @@ def blobs_in(options: Options) -> dict[str, str]:
 
 def files_in(options: Options) -> list[Path]:
     """The files that options name in-process."""
-    return [Path(value) for value in _references(options).values()]
+    return [Path(value) for option, value in _references(options).items() if option != "processor"]
 
 
 def with_digests(options: OptionsT, upload: Callable[[Path], str]) -> OptionsT:
-    """The options as a client sends them."""
+    """The options as a client sends them. Only a processor may be a folder."""
     digests = {}
     for option, value in _references(options).items():
-        if not Path(value).is_file():
+        if not (Path(value).is_file() or (option == "processor" and Path(value).is_dir())):
             raise _unexpected(option, value, "a file")
         digests[option] = upload(Path(value))
     return replace(options, **digests)

@@ -10,9 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
-import numpy as np
 from huggingface_hub import hf_hub_download
-from tokenizers import Padding, Tokenizer
 
 EXAMPLES = Path(__file__).parent
 OUTPUT = Path("build/demo")
@@ -51,23 +49,10 @@ def infer_types(url: str) -> None:
         print(f"%{each['value']:<9} {each['type']}")
 
 
-def make_samples() -> Path:
-    """One array for each of the model's inputs, with the sample index first."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
-    sentences = (EXAMPLES / "sentences.txt").read_text().splitlines()
-    encodings = tokenizer.encode_batch(sentences, padding=Padding())
-    np.savez(
-        OUTPUT / "samples.npz",
-        input_ids=np.array([each.ids for each in encodings]),
-        attention_mask=np.array([each.attention_mask for each in encodings]),
-        token_type_ids=np.array([each.type_ids for each in encodings]),
-    )
-    return OUTPUT / "samples.npz"
-
-
 def quantize(url: str) -> int:
     model = hf_hub_download(MODEL, "onnx/model.onnx")
-    files = ["--samples", make_samples(), "-o", OUTPUT / "minilm.onnx"]
+    hf_hub_download(MODEL, "tokenizer.json")  # quantsat finds it beside the model's folder.
+    files = ["--samples", EXAMPLES / "sentences.txt", "-o", OUTPUT / "minilm.onnx"]
     report = ["--report", OUTPUT / "report.html"]
     return subprocess.call([*QUANTSAT, "quantize", model, *files, *report, "--server", url])
 

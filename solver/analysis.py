@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from quantsat.solver.backend import Model
 from quantsat.solver.encode.model import Encoding
 from quantsat.solver.graph.model import ConstraintGraph, Picks
-from quantsat.solver.measure.reference import Reference
+from quantsat.solver.measure.judge import Judge
 from quantsat.solver.price.measured import MeasuredEvidence
 from quantsat.solver.samples.feeds import Samples
 from quantsat.solver.solve.patterns import Patterns
@@ -16,7 +16,7 @@ from quantsat.solver.solve.patterns import Patterns
 class Analysis:
     model: Model
     samples: Samples | None
-    reference: Reference | None
+    judge: Judge | None
     """None if fidelity cannot be measured, which `unmeasured` then explains."""
     unmeasured: str | None
     graph: ConstraintGraph

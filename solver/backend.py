@@ -1,6 +1,6 @@
 """What the flow asks of a back end, which alone knows a model format and a runtime."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -10,6 +10,7 @@ from quantsat.solver.cache import Cache
 from quantsat.solver.encode.model import Encoding
 from quantsat.solver.graph.legality import Rules
 from quantsat.solver.graph.model import ConstraintGraph
+from quantsat.solver.measure.drift import LayerResults
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.running import Inspector, Runner
 from quantsat.solver.options import QuantizeOptions
@@ -17,6 +18,7 @@ from quantsat.solver.price.measured import Storage
 from quantsat.solver.progress import Progress
 from quantsat.solver.read.program import Program
 from quantsat.solver.read.weights import Constants
+from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.targets import LatencyTable, Target
 
 
@@ -50,6 +52,13 @@ class Result(Artifact, Protocol):
         """Raise `RunError` for any fault that the float model does not have too."""
 
 
+class Counterpart(Result, Protocol):
+    """A quantized model that any tool has made."""
+
+    def layers(self, feeds: Sequence[Feed]) -> Iterable[LayerResults]:
+        """The float model's layers that have a like one here, in running order."""
+
+
 class Model(Rules, Protocol):
     """The user's float model, opened for one target."""
 
@@ -69,6 +78,11 @@ class Model(Rules, Protocol):
 
     def write(self, encoding: Encoding, path: Path) -> Result:
         """Lower a copy of the program to the picked kernels. More files may go beside `path`."""
+
+    def counterpart(
+        self, path: Path, external_data: Mapping[str, Path] | None
+    ) -> AbstractContextManager[Counterpart]:
+        """Open a quantized form of this model, which takes its inputs and gives its outputs."""
 
 
 class Lowering(Rules, Protocol):

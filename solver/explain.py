@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from importlib.metadata import version
 
 from quantsat.ir.core import CONSTANTS, Operation, Value
 from quantsat.solver.analysis import Analysis
+from quantsat.solver.figures import figures_of
 from quantsat.solver.graph.model import Site
+from quantsat.solver.metrics.sqnr import SQNR, noise_of
 from quantsat.solver.price.costs import FREE, Costs, Pricer
 from quantsat.solver.read.aliases import layer_name
-from quantsat.solver.report import Layer, Output, QuantizationReport
+from quantsat.solver.report import Layer, QuantizationReport
 from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal
 from quantsat.solver.solve.planner import Plan
-from quantsat.solver.solve.resources import decibels, noise_of
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
 from quantsat.solver.verify.candidates import Candidate
 from quantsat.solver.verify.trial import Trial
@@ -30,38 +30,25 @@ def report_on(
     trial: Trial,
     notes: list[str],
 ) -> QuantizationReport:
-    plan, reference = chosen.plan, analysis.reference
-    outputs = [
-        Output(name=each.output, sqnr_db=decibels(each.noise.measured), part=each.label)
-        for each in chosen.outputs
-    ]
-    latency = trial.latency or plan.costs.latency
+    plan, judge, target = chosen.plan, analysis.judge, analysis.graph.target
+    figures = figures_of(chosen.result, goal.original_bytes, target, trial, judge, chosen.verdict)
+    predicted = 1 / plan.costs.latency if plan.costs.latency else 1
     report = QuantizationReport(
-        release=version("quantsat"),
-        target=analysis.graph.target.name,
+        **dict(figures),
         objective=goal.objective,
         status=plan.assignment.status,
         gap=plan.assignment.gap,
-        original_bytes=goal.original_bytes,
-        bytes=round(chosen.costs.bytes),
-        size_ratio=chosen.costs.bytes / goal.original_bytes,
-        speedup=1 / latency if latency else 1,
-        speedup_measured=trial.latency is not None,
-        predicted_speedup=1 / plan.costs.latency if plan.costs.latency else 1,
-        sqnr_db=min((output.sqnr_db for output in outputs), default=None),
+        predicted_speedup=predicted,
         unmeasured=analysis.unmeasured,
-        outputs=outputs,
-        calibration_samples=reference.samples.count(reference.split.calibration)
-        if reference
-        else 0,
-        held_out_samples=reference.samples.count(reference.split.held_out) if reference else 0,
         activation_bytes=round(plan.costs.memory),
-        memory_bytes=trial.loading.peak_bytes if trial.loading else None,
-        float_memory_bytes=trial.float_loading.peak_bytes if trial.float_loading else None,
-        load_seconds=trial.loading.seconds if trial.loading else None,
-        needs=chosen.result.needs,
         layers=_Explainer(analysis, pricer, plan).layers(),
     )
+    if not report.speedup_measured:
+        report.speedup = predicted
+    if judge:
+        report.calibration_samples = judge.reference.samples.count(
+            judge.reference.split.calibration
+        )
     own = _notes(report, chosen, analysis, goal)
     report.notes = list(dict.fromkeys([*analysis.patterns.notes, *notes, *own]))
     return report
@@ -70,12 +57,12 @@ def report_on(
 def _notes(
     report: QuantizationReport, chosen: Candidate, analysis: Analysis, goal: Goal
 ) -> Iterator[str]:
-    if analysis.reference is None:
+    if analysis.judge is None:
         yield (
             "Only formats that need no calibration were used, and fidelity was not measured: "
             f"{analysis.unmeasured}."
         )
-    elif (count := analysis.reference.samples.count()) < _FEW_SAMPLES:
+    elif (count := analysis.judge.reference.samples.count()) < _FEW_SAMPLES:
         yield f"Fidelity rests on only {count} distinct samples. Give {_FEW_SAMPLES} or more."
     if analysis.samples and (silent := analysis.samples.silent_inputs):
         yield (
@@ -84,7 +71,12 @@ def _notes(
         )
     if all(each.kernel == FLOAT and each.weights in (None, FLOAT) for each in report.layers):
         yield "Nothing was quantized. The report's layers say why."
-    if goal.objective == "fidelity" and chosen.noise > noise_of(DEFAULT_SQNR_DB):
+    is_stated = any(each.is_stated and each.scale is not SQNR for each in goal.fidelity)
+    if (
+        goal.objective == "fidelity"
+        and not is_stated
+        and chosen.verdict.noise > noise_of(DEFAULT_SQNR_DB)
+    ):
         yield (
             f"The budgets leave only {report.sqnr_db:.1f} dB, so results may differ visibly from "
             "the float model's. Loosen them, or set min_sqnr to refuse such a model."

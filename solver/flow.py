@@ -1,7 +1,7 @@
 """The one driver: from a float model to a quantized one, step by step, with any back end."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +22,17 @@ from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.model import encode_model
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.explain import report_on
+from quantsat.solver.figures import comparison
 from quantsat.solver.graph.export import describe
 from quantsat.solver.graph.legality import Knowledge, legal_graph, offer_formats
+from quantsat.solver.measure.data import Data, read_data
 from quantsat.solver.measure.float_model import FloatModel
+from quantsat.solver.measure.judge import Judge
 from quantsat.solver.measure.reference import measure_reference
 from quantsat.solver.measure.unseen import after_silent_inputs
-from quantsat.solver.options import QuantizeOptions, TradeoffOptions
+from quantsat.solver.metrics.own import OwnScore
+from quantsat.solver.metrics.task import Demand, stated_demands
+from quantsat.solver.options import CompareOptions, QuantizeOptions, TradeoffOptions
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.latency import with_threads
 from quantsat.solver.price.measured import MeasuredEvidence
@@ -36,9 +41,8 @@ from quantsat.solver.profile.file import SavedProfile, is_timed_here
 from quantsat.solver.profile.own import own_profile
 from quantsat.solver.progress import Progress, quietly
 from quantsat.solver.read.weights import find_constants
-from quantsat.solver.report import QuantizationReport, TradeoffReport
-from quantsat.solver.samples.feeds import Samples
-from quantsat.solver.samples.reading import open_samples
+from quantsat.solver.report import ComparisonReport, QuantizationReport, TradeoffReport
+from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.solve.conflicts import conflict_error
 from quantsat.solver.solve.curve import tradeoff
 from quantsat.solver.solve.goal import Goal, goal_with_defaults
@@ -59,23 +63,28 @@ def quantize_model(
     cache: Path,
     progress: Progress = quietly,
     external_data: Mapping[str, Path] | None = None,
+    score: OwnScore | None = None,
 ) -> QuantizationReport:
     """Write a quantized model to `output`, whole or not at all. `cache` keeps the analysis."""
-    target = target_for(path, options.target)
+    target, demands = target_for(path, options.target), stated_demands(options, score)
     profile = _named_profile(target, options)
     with (
         _opened(path, external_data, target, options, cache, progress) as model,
         tempfile.TemporaryDirectory(dir=output.parent, prefix=".quantsat-") as folder,
     ):
-        analysis = analyse(model, samples, target, options, cache, progress)
+        given = read_data(model.program, path, samples, options, score)
+        analysis = analyse(model, given, target, options, cache, progress)
         is_timed = options.min_speedup is not None and is_timed_here(target)
         if is_timed and not profile:
             profile = own_profile(backend_of(target), target, options.threads, cache, progress)
-        goal, planner = _problem(analysis, options, profile)
+        goal, planner = _problem(analysis, options, demands, profile)
         timings = profile if is_timed else None
         verifier = Verifier(analysis, goal, Path(folder, output.name), timings, options.threads)
         chosen, notes = best_model(analysis, planner, verifier, goal, options, progress)
-        trial = try_out(chosen, analysis, verifier, options.threads, is_timed=is_timed)
+        latency = chosen.costs.latency if is_timed else None
+        trial = try_out(
+            chosen.result, model.original, _to_time(given, target), options.threads, latency
+        )
         report = report_on(chosen, analysis, planner.pricer, goal, trial, notes)
         if options.explain:
             report.tradeoff = _curve(planner, goal, options)
@@ -89,7 +98,7 @@ def quantize_model(
 
 def analyse(
     model: Model,
-    samples_path: Path | None,
+    given: Data,
     target: Target,
     options: QuantizeOptions,
     cache_root: Path,
@@ -98,14 +107,15 @@ def analyse(
     # Read.
     program, module = model.program, model.program.module
     patterns = Patterns(module, options)
-    samples = open_samples(samples_path, program) if samples_path else None
-    cache = _cache_for(model, samples, target, cache_root)
+    samples, demands = given.samples, stated_demands(options, given.score)
+    cache = _cache_for(model, given, target, cache_root)
 
     # Measure the float model.
     unseen = after_silent_inputs(program, samples) if samples else {}
-    measured = _float_model(model, samples, cache)
+    measured = _float_model(model, given, cache)
     float_model, unmeasured = (None, measured) if isinstance(measured, str) else (measured, None)
-    _require_measurable(target, options, unmeasured)
+    _require_measurable(target, options, demands, unmeasured)
+    judge = Judge(program, float_model.reference, given, demands) if float_model else None
     if float_model and model.equalize(float_model, unseen, cache):
         changed = find_constants(module, is_measured=True)
         float_model = replace(
@@ -129,7 +139,7 @@ def analyse(
     return Analysis(
         model,
         samples,
-        float_model.reference if float_model else None,
+        judge,
         unmeasured,
         graph,
         patterns,
@@ -150,10 +160,44 @@ def tradeoff_curve(
     target, no_budgets = target_for(path, options.target), QuantizeOptions(**vars(options))
     profile = _named_profile(target, no_budgets)
     with _opened(path, external_data, target, no_budgets, cache, progress) as model:
-        analysis = analyse(model, samples, target, no_budgets, cache, progress)
+        given = read_data(model.program, path, samples, no_budgets)
+        analysis = analyse(model, given, target, no_budgets, cache, progress)
     progress("solve", 0.9)
-    goal, planner = _problem(analysis, no_budgets, profile)
+    goal, planner = _problem(analysis, no_budgets, (), profile)
     return _curve(planner, goal, no_budgets)
+
+
+def compare_models(
+    path: Path,
+    quantized: Path,
+    samples: Path,
+    options: CompareOptions,
+    *,
+    cache: Path,
+    progress: Progress = quietly,
+    external_data: Mapping[str, Path] | None = None,
+    quantized_data: Mapping[str, Path] | None = None,
+    score: OwnScore | None = None,
+) -> ComparisonReport:
+    """Judge any quantizer's result, on all of the samples."""
+    target, settings = target_for(path, options.target), QuantizeOptions(**vars(options))
+    with (
+        _opened(path, external_data, target, settings, cache, progress) as model,
+        model.counterpart(quantized, quantized_data) as other,
+    ):
+        given = read_data(model.program, path, samples, settings, score)
+        progress("measure", 0.1)
+        measured = _float_model(
+            model, given, _cache_for(model, given, target, cache, "compare"), calibrates=False
+        )
+        if isinstance(measured, str):
+            raise InputError(f"the models cannot be compared, since {measured}")
+        judge = Judge(model.program, measured.reference, given)
+        progress("verify", 0.4)
+        verdict = judge.count(other.load())
+        progress("verify", 0.8)
+        trial = try_out(other, model.original, _to_time(given, target), options.threads)
+        return comparison(other, model.original.bytes, target, trial, judge, verdict)
 
 
 def with_statistics(
@@ -167,11 +211,11 @@ def with_statistics(
     """The prepared program, with the ranges that the samples show declared in it."""
     target = target_for(path, options.target)
     with _opened(path, None, target, options, cache, progress) as model:
-        program = model.program
-        samples = open_samples(samples_path, program)
+        program, given = model.program, read_data(model.program, path, samples_path, options)
+        assert given.samples is not None
         constants = find_constants(program.module, is_measured=True)
-        inspector = model.inspector(constants, _cache_for(model, samples, target, cache))
-        add_statistics(program, inspector, samples, progress)
+        inspector = model.inspector(constants, _cache_for(model, given, target, cache))
+        add_statistics(program, inspector, given.samples, progress)
     return program.module
 
 
@@ -194,18 +238,34 @@ def _opened(
         yield model
 
 
-def _cache_for(model: Model, samples: Samples | None, target: Target, root: Path) -> Cache:
-    rules = target.model_dump_json(exclude={"latency"})
-    return Cache.for_content(root, model.digest, samples and samples.digest, rules)
+def _to_time(given: Data, target: Target) -> Feed | None:
+    return given.samples.largest() if given.samples and is_timed_here(target) else None
 
 
-def _float_model(model: Model, samples: Samples | None, cache: Cache) -> FloatModel | str:
+def _cache_for(model: Model, given: Data, target: Target, root: Path, *purpose: str) -> Cache:
+    rules, samples = target.model_dump_json(exclude={"latency"}), given.samples
+    return Cache.for_content(
+        root, model.digest, samples and samples.digest, given.state, rules, *purpose
+    )
+
+
+def _float_model(
+    model: Model, given: Data, cache: Cache, *, calibrates: bool = True
+) -> FloatModel | str:
     """Or else why it cannot be measured."""
-    if samples is None:
+    if (samples := given.samples) is None:
         return "there are no samples"
     constants = find_constants(model.program.module, is_measured=True)
     inspector = model.inspector(constants, cache)
-    found = measure_reference(model.program, samples, model.original.load, inspector, cache)
+    found = measure_reference(
+        model.program,
+        samples,
+        model.original.load,
+        inspector,
+        cache,
+        given.state,
+        calibrates=calibrates,
+    )
     if isinstance(found, str):
         return found
     return FloatModel(
@@ -213,9 +273,11 @@ def _float_model(model: Model, samples: Samples | None, cache: Cache) -> FloatMo
     )
 
 
-def _require_measurable(target: Target, options: QuantizeOptions, unmeasured: str | None) -> None:
+def _require_measurable(
+    target: Target, options: QuantizeOptions, demands: Sequence[Demand], unmeasured: str | None
+) -> None:
     needs = {
-        "min_sqnr": options.min_sqnr is not None,
+        **{each.scale.option: True for each in demands},
         "min_speedup": options.min_speedup is not None,
         "max_activation_memory": options.max_activation_memory is not None,
         f"the target '{target.name}'": not target.folds_constants,
@@ -231,16 +293,18 @@ def _named_profile(target: Target, options: QuantizeOptions) -> SavedProfile | N
 
 
 def _problem(
-    analysis: Analysis, options: QuantizeOptions, profile: SavedProfile | None
+    analysis: Analysis,
+    options: QuantizeOptions,
+    demands: Sequence[Demand],
+    profile: SavedProfile | None,
 ) -> tuple[Goal, Planner]:
     module, target, evidence = (
         analysis.model.program.module,
         analysis.graph.target,
         analysis.evidence,
     )
-    goal = goal_with_defaults(
-        options, target, evidence.storage, is_measured=not analysis.unmeasured
-    )
+    task = analysis.judge.task if analysis.judge else None
+    goal = goal_with_defaults(options, target, evidence.storage, demands, task)
     table = profile.latency if profile else with_threads(target.latency, options.threads)
     pricer = Pricer(module, analysis.graph, evidence, table)
     return goal, Planner(module, pricer, analysis.patterns, options.work_limit)

@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import field
+from decimal import Decimal
 from numbers import Real
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from annotated_types import Interval
 from pydantic import (
@@ -20,6 +21,10 @@ from pydantic.dataclasses import dataclass
 from quantsat.ir.passes.contract import Options
 
 Objective = Literal["fidelity", "size", "latency", "balanced"]
+
+OutputKind = Literal[
+    "scores", "pixel-scores", "labels", "embedding", "detections", "state", "values"
+]
 
 # A bare number above this is far more likely bytes with the unit left off than a ratio.
 _LARGEST_RATIO = 2.0
@@ -71,6 +76,21 @@ def split_pin(pin: str) -> tuple[str, str]:
     return pattern, choice
 
 
+def split_kind(statement: str) -> tuple[str, OutputKind]:
+    """Split `GLOB=KIND` in two."""
+    pattern, _, said = (part.strip() for part in statement.rpartition("="))
+    kinds: tuple[OutputKind, ...] = get_args(OutputKind)
+    if not pattern or said not in kinds:
+        raise ValueError(f"expected NAME=KIND with one of {', '.join(kinds)}, found {statement!r}")
+    return pattern, kinds[kinds.index(said)]
+
+
+def _as_share(value: object) -> object:
+    if isinstance(value, str) and (text := value.strip()).endswith("%"):
+        return float(Decimal(str(float(text[:-1]))) / 100)
+    return value
+
+
 def _as_text(value: object) -> object:
     return str(value).strip() if isinstance(value, str | Real) else value
 
@@ -100,16 +120,22 @@ Version = Annotated[_Text, _read_by(parse_release)]
 Threads = Annotated[int, Interval(ge=1, le=256)]
 Speedup = Annotated[float, Interval(ge=0.01, le=1000), _without_unit("x")]
 Decibels = Annotated[float, Interval(ge=-100, le=200), _without_unit("db")]
+Share = Annotated[float, Interval(gt=0, lt=1), BeforeValidator(_as_share)]
+Kind = Annotated[str, _read_by(split_kind)]
 Pin = Annotated[str, _read_by(split_pin)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Restrictions(Options):
-    """What the solver may choose from, and how long it may search."""
-
+class Targeting(Options):
     target: str | None = None
     """A built-in target's name, or a target file. By default onnxruntime for ONNX, iree for
     IR with samples, and fxpmath for IR with statistics."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restrictions(Targeting):
+    """What the solver may choose from, and how long it may search."""
+
     pin: list[Pin] = field(default_factory=list)
     """GLOB=CHOICE: ops whose names match take this kernel or weight format, or stay float."""
     tie: list[str] = field(default_factory=list)
@@ -135,15 +161,35 @@ class Demands(Restrictions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TradeoffOptions(Restrictions):
-    """A trade-off curve takes no budgets on size, speed or noise, since it varies those."""
+class RunOptions(Targeting):
+    """How a model is run on samples, and what its outputs are."""
 
-    profile: str | None = None
-    """A file from `quantsat profile`, to price speed with in place of the target's own figures."""
+    processor: str | None = None
+    """A folder with the Hugging Face tokenizer or preprocessor files that prepare text, images or
+    audio. By default, the model's own folder."""
+    output_kind: list[Kind] = field(default_factory=list)
+    """GLOB=KIND: outputs whose names match have scores, pixel-scores, labels, an embedding,
+    detections, state or plain values. By default that is worked out."""
     function: str | None = None
     """The function of a StableHLO program that the samples are for, if several are public."""
     threads: Threads = 1
     """The number of threads that speed is predicted and timed with."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(RunOptions):
+    """How a quantized model is compared with its float one."""
+
+    labels: str | None = None
+    """The true class of each sample, in the samples' order: an .npy file, or one a line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TradeoffOptions(RunOptions, Restrictions):
+    """A trade-off curve takes no budgets on size, speed or noise, since it varies those."""
+
+    profile: str | None = None
+    """A file from `quantsat profile`, to price speed with in place of the target's own figures."""
     runtime_version: Version | None = None
     """The oldest ONNX Runtime that must load the result, from 1.17 on."""
     max_memory: Memory | None = None
@@ -152,8 +198,16 @@ class TradeoffOptions(Restrictions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuantizeOptions(TradeoffOptions, Demands):
+class QuantizeOptions(CompareOptions, TradeoffOptions, Demands):
     """The demands on a model that is run on samples."""
 
+    min_agreement: Share | None = None
+    """The least share of decisions that are the float model's, such as 0.98 or 98%."""
+    max_kl: Annotated[float, Interval(ge=1e-6, le=100)] | None = None
+    """The most mean KL divergence from the float model's distribution, in nats."""
+    min_cosine: Share | None = None
+    """The least mean cosine between the float model's vectors and the result's."""
+    max_accuracy_drop: Share | None = None
+    """The most top-1 accuracy that may be lost, by `labels`: 0.01 or 1% is one point."""
     explain: bool = False
     """Add the trade-off curve and the constraint graph to the report. An HTML report sets this."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from quantsat.solver.options import OutputKind
 from quantsat.solver.records import Record
 
 
@@ -28,6 +29,7 @@ class Layer(Record):
 
 class Output(Record):
     name: str
+    kind: OutputKind | None = None
     sqnr_db: float
     part: str | None = None
     """The part of the output that the figure is for, if one is worse than the whole."""
@@ -73,44 +75,78 @@ class Graph(Record):
     edges: list[GraphEdge]
 
 
-class QuantizationReport(Record):
+class Interval(Record):
+    """Where a figure lies on new samples of the same kind, with 95% confidence."""
+
+    low: float
+    high: float
+
+
+class Figures(Record):
+    """A quantized model beside its float one."""
+
     model: str | None = None
     """The name of the float model's file."""
     demands: list[str] = Field(default_factory=list)
     """The options that were given, as the flags that state them."""
     release: str | None = None
-    """The version of quantsat that made the result."""
+    """The version of quantsat that made the report."""
     target: str
-    objective: str
-    status: Literal["optimal", "feasible"]
-    """Whether the solver proved that no assignment has a better predicted objective."""
-    gap: float
-    """How much better, relatively, the best assignment could still be."""
     original_bytes: int
     bytes: int
     size_ratio: float
     speedup: float
     speedup_measured: bool
     """Whether `speedup` was timed. That takes samples, and a target that runs here."""
-    predicted_speedup: float
     sqnr_db: float | None
     """The worst output on held-out samples. Absent if it could not be measured."""
-    unmeasured: str | None = None
-    """Why `sqnr_db` is absent, if it is."""
+    metrics: dict[str, float] = Field(default_factory=dict)
+    """Those of agreement, kl, cosine, accuracy and float_accuracy that apply."""
+    intervals: dict[str, Interval] = Field(default_factory=dict)
+    """For `sqnr_db`, and for each metric of the quantized model."""
     outputs: list[Output] = Field(default_factory=list)
-    calibration_samples: int = 0
     held_out_samples: int = 0
-    activation_bytes: int = 0
-    """The peak memory of live activations, for one sample."""
     memory_bytes: int | None = None
-    """The most memory that loading the result took. Absent if ONNX Runtime cannot load it."""
+    """The most memory that loading the result took. Absent if the runtime cannot load it."""
     float_memory_bytes: int | None = None
     load_seconds: float | None = None
     needs: str | None = None
     """The oldest runtime that loads the result, such as `onnxruntime>=1.22`."""
-    layers: list[Layer] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
+
+
+class QuantizationReport(Figures):
+    objective: str
+    status: Literal["optimal", "feasible"]
+    """Whether the solver proved that no assignment has a better predicted objective."""
+    gap: float
+    """How much better, relatively, the best assignment could still be."""
+    predicted_speedup: float
+    unmeasured: str | None = None
+    """Why `sqnr_db` is absent, if it is."""
+    calibration_samples: int = 0
+    activation_bytes: int = 0
+    """The peak memory of live activations, for one sample."""
+    layers: list[Layer] = Field(default_factory=list)
     tradeoff: TradeoffReport | None = None
     """Present if `explain` was set."""
     graph: Graph | None = None
     """Present if `explain` was set."""
+
+
+class LayerError(Record):
+    """How far one layer's result is from the float model's."""
+
+    name: str
+    op: str
+    sqnr_db: float
+    """With all error that has built up by then."""
+    added_noise: float
+    """How much more noise, over its signal, it has than the worst of the layers that feed it."""
+
+
+class ComparisonReport(Figures):
+    """Every sample counts as held out."""
+
+    layers: list[LayerError] = Field(default_factory=list)
+    """Those that both models have, with the one that adds most noise first."""

@@ -18,6 +18,7 @@ from quantsat.solver.errors import ConflictError
 # Each is a module in `commands` with `run(parser, arguments)`, which may return an exit status.
 COMMANDS = {
     "quantize": "Quantize a model within budgets of size, speed and fidelity.",
+    "compare": "Measure any quantizer's result beside its float model.",
     "tradeoff": "Show what fidelity each size and each speed allows a model.",
     "calibrate": "Add the ranges that samples show to a StableHLO program.",
     "opt": "Run passes on a program, or convert it to another format.",

@@ -42,8 +42,14 @@ class Parser(DiscreetParser):
             "--samples",
             required=required,
             type=Path,
-            metavar="FILE",
-            help="Typical inputs, keyed by input name: .npz, .safetensors, or a folder of either.",
+            metavar="PATH",
+            help="Typical inputs: a folder of images or audio, .txt or .jsonl text, or arrays "
+            "as .npz, .npy or .safetensors.",
+        )
+
+    def add_report(self) -> None:
+        self.add_argument(
+            "--report", type=Path, metavar="FILE", help="Save the full report, as .json or .html."
         )
 
     def add_options(self, title: str, *kinds: type[Options]) -> None:

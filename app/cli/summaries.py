@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING
 
 from pydantic import ByteSize
 
+from quantsat.app import files
 from quantsat.app.cli.output import plain, print_table
-from quantsat.solver.report import QuantizationReport, TradeoffPoint, TradeoffReport
+from quantsat.app.wording import worded_metrics
+from quantsat.solver.report import (
+    ComparisonReport,
+    Figures,
+    QuantizationReport,
+    TradeoffPoint,
+    TradeoffReport,
+)
 
 if TYPE_CHECKING:
     from quantsat.solver.infer.report import InferReport
@@ -15,20 +23,38 @@ if TYPE_CHECKING:
 _NOISIEST = 3
 
 
+def is_page(report: Path | None) -> bool:
+    return report is not None and files.format_of(report, ("json", "html")) == "html"
+
+
+def save_report(
+    report: QuantizationReport | ComparisonReport, name: Path | None, draft: Path
+) -> None:
+    if is_page(name):
+        from quantsat.app.html_report import render
+
+        files.write_bytes(draft, render(report).encode())
+    elif name:
+        files.write_json(draft, report)
+
+
 def print_quantization(report: QuantizationReport, output: Path) -> None:
-    sizes = f"{_size(report.bytes)}, from {_size(report.original_bytes)}"
-    timing = "measured" if report.speedup_measured else "predicted"
     proof = "optimal" if report.status == "optimal" else f"within {report.gap:.1%} of optimal"
     print_table(
         [
             ("Wrote", f"{output}, for {report.target}"),
-            ("Size", f"{report.size_ratio:.3f} ({sizes})"),
-            ("Speedup", f"{report.speedup:.2f}x ({timing})"),
-            ("SQNR", _fidelity(report)),
-            *_loading(report),
+            *_figures(report, "held-out samples"),
             ("Objective", f"{report.objective} ({proof})"),
             *_layers(report),
         ]
+    )
+    _print_notes(report.notes)
+
+
+def print_comparison(report: ComparisonReport) -> None:
+    worst = [f"{each.name} ({each.sqnr_db:.1f} dB)" for each in report.layers[:_NOISIEST]]
+    print_table(
+        [*_figures(report, "samples"), *([("Error grows at", ", ".join(worst))] if worst else [])]
     )
     _print_notes(report.notes)
 
@@ -58,10 +84,23 @@ def _print_notes(notes: list[str]) -> None:
         print("Note:", plain(note))
 
 
-def _fidelity(report: QuantizationReport) -> str:
+def _figures(report: Figures, samples: str) -> list[tuple[str, str]]:
+    sizes = f"{_size(report.bytes)}, from {_size(report.original_bytes)}"
+    timing = "measured" if report.speedup_measured else "predicted"
+    is_known = report.speedup_measured or isinstance(report, QuantizationReport)
+    return [
+        ("Size", f"{report.size_ratio:.3f} ({sizes})"),
+        ("Speedup", f"{report.speedup:.2f}x ({timing})" if is_known else "not measured"),
+        ("SQNR", _fidelity(report, samples)),
+        *((each.title, f"{each.figure} {each.remark}") for each in worded_metrics(report)),
+        *_loading(report),
+    ]
+
+
+def _fidelity(report: Figures, samples: str) -> str:
     if report.sqnr_db is None:
         return "not measured"
-    where = f"on {report.held_out_samples} held-out samples" if report.held_out_samples else ""
+    where = f"on {report.held_out_samples} {samples}" if report.held_out_samples else ""
     worst = min(report.outputs, key=lambda output: output.sqnr_db, default=None)
     if worst and len(report.outputs) > 1:
         where = f"at {worst.name}, the worst of {len(report.outputs)} outputs, {where}"
@@ -69,7 +108,7 @@ def _fidelity(report: QuantizationReport) -> str:
     return f"{report.sqnr_db:.1f} dB{part} {where}"
 
 
-def _loading(report: QuantizationReport) -> list[tuple[str, str]]:
+def _loading(report: Figures) -> list[tuple[str, str]]:
     rows = [("Needs", report.needs)] if report.needs else []
     if report.memory_bytes is not None and report.float_memory_bytes is not None:
         sizes = f"{_size(report.memory_bytes)}, from {_size(report.float_memory_bytes)}"

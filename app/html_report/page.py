@@ -12,7 +12,8 @@ import jinja2
 
 from quantsat.app.demands import flag_of
 from quantsat.app.html_report.charts import tradeoff_charts
-from quantsat.solver.report import Layer, QuantizationReport
+from quantsat.app.wording import worded_metrics
+from quantsat.solver.report import ComparisonReport, Layer, QuantizationReport
 
 _NOISIEST = 5
 _HALF_THE_NOISE_DB = 3
@@ -38,27 +39,33 @@ def script_source() -> str:
     return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
-def render(report: QuantizationReport) -> str:
+def render(report: QuantizationReport | ComparisonReport) -> str:
+    shared = {
+        "report": report,
+        "metrics": worded_metrics(report),
+        "style": _read("theme.css") + _read("report.css"),
+        "script_source": script_source(),
+    }
+    if isinstance(report, ComparisonReport):
+        return _template("comparison").render(shared)
     noisy = (layer for layer in report.layers if layer.noise_share)
-    return _template().render(
-        report=report,
+    return _template("report").render(
+        shared,
         noisiest=sorted(noisy, key=lambda layer: -layer.noise_share)[:_NOISIEST],
         better=_flag_for_half_the_noise(report.sqnr_db),
         charts=tradeoff_charts(report),
         formats=_by_format(report.layers),
         reasons=Counter(layer.reason for layer in report.layers if layer.reason).most_common(),
         graph=report.graph.model_dump() if report.graph else None,
-        style=_read("theme.css") + _read("report.css"),
         script=_read("report.js"),
-        script_source=script_source(),
     )
 
 
 @cache
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     templates = environment("quantsat.app.html_report")
     templates.filters.update(duration=_duration, percent=_percent, pin=pin_flag)
-    return templates.get_template("report.html.jinja")
+    return templates.get_template(f"{name}.html.jinja")
 
 
 @cache

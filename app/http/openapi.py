@@ -11,7 +11,7 @@ from quantsat.app.problems import MEDIA_TYPE
 from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.json import ModuleJson
 from quantsat.solver.assignment import Problem
-from quantsat.solver.options import QuantizeOptions, TradeoffOptions
+from quantsat.solver.options import CompareOptions, QuantizeOptions, TradeoffOptions
 
 _PROBLEM_SCHEMA = "#/components/schemas/ProblemDetails"
 _NUMBER_FORMATS = {"integer": "int64", "number": "double"}
@@ -30,6 +30,7 @@ _EXAMPLES = {
     },
     "/v1/quantizations": {"model": "0" * 64, "samples": "0" * 64, "options": {"max_size": "0.3"}},
     "/v1/tradeoffs": {"model": "0" * 64, "samples": "0" * 64},
+    "/v1/comparisons": {"model": "0" * 64, "quantized": "0" * 64, "samples": "0" * 64},
 }
 
 
@@ -56,7 +57,7 @@ def _describe_structs(schemas: dict[str, Any]) -> None:
 def _describe_inherited_fields(schemas: dict[str, Any]) -> None:
     passes = [find_pass(name) for name in PASSES]
     kinds: list[type] = [kind for each in passes for kind in (each.options, each.report)]
-    for kind in [QuantizeOptions, TradeoffOptions, *kinds]:
+    for kind in [QuantizeOptions, TradeoffOptions, CompareOptions, *kinds]:
         for name, description in descriptions(kind).items():
             schemas[kind.__name__]["properties"][name]["description"] = description
 

@@ -8,12 +8,12 @@ from pydantic import AfterValidator, Field
 
 from quantsat.app.problems import ProblemDetails
 from quantsat.app.references import Digest, blobs_in
-from quantsat.solver.options import QuantizeOptions, TradeoffOptions
+from quantsat.solver.options import CompareOptions, QuantizeOptions, RunOptions, TradeoffOptions
 from quantsat.solver.records import Record, StrictRecord
-from quantsat.solver.report import QuantizationReport, TradeoffReport
+from quantsat.solver.report import ComparisonReport, QuantizationReport, TradeoffReport
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-KindName = Literal["quantization", "tradeoff"]
+KindName = Literal["quantization", "tradeoff", "comparison"]
 UNFINISHED: tuple[State, ...] = ("queued", "running")
 
 
@@ -30,25 +30,46 @@ def _file_name(name: str) -> str:
     return name
 
 
-class TradeoffRequest(StrictRecord):
-    """A model to analyse, as blobs."""
+DataFiles = Annotated[dict[str, Digest], Field(max_length=10_000)]
 
+
+class JobRequest(StrictRecord):
     model: Digest
     """ONNX, or StableHLO as MLIR or JSON."""
     model_name: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=_LONGEST_NAME)] | None = None
     """What to call the model in the list of jobs and in the report. It changes no result."""
     samples: Digest | None = None
-    """An .npz or .safetensors file, or a zip of a folder of them."""
-    external_data: dict[str, Digest] = Field(default_factory=dict, max_length=10_000)
+    """A file of arrays, text or JSON lines, or a zip of a folder of samples."""
+    external_data: DataFiles = Field(default_factory=dict)
     """For a model with external data, the blob for each file name that it holds."""
-    options: TradeoffOptions = Field(default_factory=TradeoffOptions)
+    options: RunOptions
 
     def blobs(self) -> set[str]:
         named = [self.model, self.samples, *self.external_data.values()]
         return {*filter(None, named), *blobs_in(self.options).values()}
 
 
-class QuantizationRequest(TradeoffRequest):
+class TradeoffRequest(JobRequest):
+    """A model to analyse, as blobs."""
+
+    options: TradeoffOptions = Field(default_factory=TradeoffOptions)
+
+
+class ComparisonRequest(JobRequest):
+    """A float model, and what any quantizer made of it, as blobs."""
+
+    samples: Digest
+    """A file of arrays, text or JSON lines, or a zip of a folder of samples."""
+    quantized: Digest
+    quantized_data: DataFiles = Field(default_factory=dict)
+    """As `external_data`, for the quantized model."""
+    options: CompareOptions = Field(default_factory=CompareOptions)
+
+    def blobs(self) -> set[str]:
+        return {*super().blobs(), self.quantized, *self.quantized_data.values()}
+
+
+class QuantizationRequest(JobRequest):
     """A model to quantize, as blobs."""
 
     options: QuantizeOptions = Field(default_factory=QuantizeOptions)
@@ -74,6 +95,10 @@ class TradeoffResult(Record):
     report: TradeoffReport
 
 
+class ComparisonResult(Record):
+    report: ComparisonReport
+
+
 class JobSummary(Record):
     id: str
     kind: KindName = "quantization"
@@ -92,7 +117,7 @@ class JobSummary(Record):
 
 
 class Job(JobSummary):
-    request: TradeoffRequest | None = None
+    request: JobRequest | None = None
     result: Record | None = None
 
 
@@ -102,7 +127,13 @@ class Quantization(Job):
 
 
 class Tradeoff(Job):
+    request: TradeoffRequest | None = None
     result: TradeoffResult | None = None
+
+
+class Comparison(Job):
+    request: ComparisonRequest | None = None
+    result: ComparisonResult | None = None
 
 
 class JobList(Record):
@@ -114,7 +145,7 @@ class JobList(Record):
 class Kind:
     name: KindName
     summary: str
-    request: type[TradeoffRequest]
+    request: type[JobRequest]
     job: type[Job]
 
     @property
@@ -124,4 +155,7 @@ class Kind:
 
 QUANTIZATION = Kind("quantization", "Quantize a model", QuantizationRequest, Quantization)
 TRADEOFF = Kind("tradeoff", "Work out a model's trade-off curve", TradeoffRequest, Tradeoff)
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (QUANTIZATION, TRADEOFF)}
+COMPARISON = Kind(
+    "comparison", "Compare a quantized model with its float one", ComparisonRequest, Comparison
+)
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (QUANTIZATION, TRADEOFF, COMPARISON)}

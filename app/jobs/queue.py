@@ -12,7 +12,7 @@ from quantsat.app.blobs import Blob, missing_blob
 from quantsat.app.errors import ServiceError
 from quantsat.app.jobs.engine import Engine, Entry
 from quantsat.app.jobs.ledger import Ledger, Ticket
-from quantsat.app.jobs.models import UNFINISHED, Job, JobSummary, Kind, State, TradeoffRequest
+from quantsat.app.jobs.models import UNFINISHED, Job, JobRequest, JobSummary, Kind, State
 from quantsat.app.jobs.records import (
     Brief,
     as_job,
@@ -42,7 +42,7 @@ class JobQueue:
         # A page asks for its list every second, and an outcome can be megabytes.
         self._brief = lru_cache(1024)(self._read_brief)
 
-    def submit(self, owner: str, kind: Kind, request: TradeoffRequest) -> Job:
+    def submit(self, owner: str, kind: Kind, request: JobRequest) -> Job:
         """A job on the run that an identical request of this owner began, or else on a new one."""
         for digest in sorted(request.blobs()):
             if self._storage.keep(Blob(owner, digest)) is None:
@@ -137,7 +137,7 @@ class JobQueue:
                 return alike[0]
             return _join(ledger, tickets, model_name) if live or (is_done and tickets) else None
 
-    def _start(self, owner: str, run: str, request: TradeoffRequest) -> Ticket:
+    def _start(self, owner: str, run: str, request: JobRequest) -> Ticket:
         self._storage.require_room(owner)
         with self._admitting:
             unfinished = self._engine.find(states=UNFINISHED)

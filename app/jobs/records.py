@@ -16,11 +16,12 @@ from quantsat.app.jobs.models import (
     KINDS,
     UNFINISHED,
     UNNAMED_MODEL,
+    ComparisonResult,
     Job,
+    JobRequest,
     JobSummary,
     Kind,
     QuantizationResult,
-    TradeoffRequest,
 )
 from quantsat.app.problems import ProblemDetails, as_problem
 from quantsat.solver.digests import code_digest
@@ -47,11 +48,11 @@ class Brief(NamedTuple):
     error: ProblemDetails | None
 
 
-def stored_form(request: TradeoffRequest) -> str:
+def stored_form(request: JobRequest) -> str:
     return request.model_dump_json(exclude_defaults=True, exclude=_OF_THE_JOB_ALONE)
 
 
-def id_prefix(owner: str, kind: Kind, request: TradeoffRequest) -> str:
+def id_prefix(owner: str, kind: Kind, request: JobRequest) -> str:
     """What the ids of all of an owner's runs of a request start with. The run's number follows."""
     work = request.model_dump(mode="json", exclude=_OF_THE_JOB_ALONE)
     content = json.dumps([code_digest(), owner, work], sort_keys=True)
@@ -78,7 +79,7 @@ def outcome_of(entry: Entry) -> Outcome:
     return Outcome()
 
 
-def request_of(entry: Entry) -> TradeoffRequest:
+def request_of(entry: Entry) -> JobRequest:
     assert entry.request is not None
     return kind_of(entry.id).request.model_validate_json(entry.request)
 
@@ -120,7 +121,7 @@ def as_job(ticket: Ticket, run: Entry, is_attended: bool) -> Job:
     job = kind_of(run.id).job.model_validate(
         {**dict(summary), "request": request, "result": result}
     )
-    if isinstance(job.result, QuantizationResult):
+    if isinstance(job.result, QuantizationResult | ComparisonResult):
         report = job.result.report
         report.model, report.demands = ticket.model_name or UNNAMED_MODEL, summary.demands
     return job

@@ -2,12 +2,16 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from quantsat.app.blobs import Blob, BlobStore
 from quantsat.app.files import format_in, format_of
 from quantsat.app.jobs.models import (
     UNNAMED_MODEL,
+    ComparisonRequest,
+    ComparisonResult,
+    JobRequest,
     QuantizationRequest,
     QuantizationResult,
     TradeoffRequest,
@@ -25,12 +29,12 @@ FETCH = "fetch"
 
 
 def work(
-    owner: str, request: TradeoffRequest, settings: Settings, folder: Path, progress: Progress
+    owner: str, request: JobRequest, settings: Settings, folder: Path, progress: Progress
 ) -> tuple[Record, dict[str, Path]]:
     """The job's result, and the files to store for it by digest."""
     # See CHILD_MODULES.
     from quantsat.solver.backends import output_formats
-    from quantsat.solver.flow import quantize_model, tradeoff_curve
+    from quantsat.solver.flow import compare_models, quantize_model, tradeoff_curve
     from quantsat.solver.profile.file import read as read_profile
 
     os.nice(5)  # requests come first
@@ -42,17 +46,35 @@ def work(
     def copy_out(digest: str, name: str | Path) -> Path:
         return blobs.copy_out(Blob(owner, digest), Path(name))
 
-    progress(FETCH, 0)
-    model = copy_out(request.model, UNNAMED_MODEL)
-    model = model.rename(model.with_suffix(f".{format_in(model)}"))
-    samples = copy_out(request.samples, "samples") if request.samples else None
-    # The names that the model holds are only keys here: no user's text becomes a path.
-    copies = {
-        digest: copy_out(digest, folder / digest) for digest in set(request.external_data.values())
-    }
-    external_data = {name: copies[digest] for name, digest in request.external_data.items()}
+    def copy_model(digest: str, name: str) -> Path:
+        file = copy_out(digest, name)
+        return file.rename(file.with_suffix(f".{format_in(file)}"))
 
-    if not isinstance(request, QuantizationRequest):
+    def copy_data(files: Mapping[str, str], prefix: str) -> dict[str, Path]:
+        """The names that a model holds are only keys here: no user's text becomes a path."""
+        copies = {each: copy_out(each, folder / f"{prefix}{each}") for each in set(files.values())}
+        return {name: copies[digest] for name, digest in files.items()}
+
+    progress(FETCH, 0)
+    model = copy_model(request.model, UNNAMED_MODEL)
+    samples = copy_out(request.samples, "samples") if request.samples else None
+    external_data = copy_data(request.external_data, "")
+
+    if isinstance(request, ComparisonRequest):
+        assert samples is not None
+        comparison = compare_models(
+            model,
+            copy_model(request.quantized, "quantized"),
+            samples,
+            with_files(request.options, copy_out),
+            cache=cache,
+            progress=progress,
+            external_data=external_data,
+            quantized_data=copy_data(request.quantized_data, "quantized-"),
+        )
+        return ComparisonResult(report=comparison), {}
+
+    if isinstance(request, TradeoffRequest):
         curve = tradeoff_curve(
             model,
             samples,
@@ -63,6 +85,7 @@ def work(
         )
         return TradeoffResult(report=curve), {}
 
+    assert isinstance(request, QuantizationRequest)
     options = with_files(request.options, copy_out)
     output = folder / "output" / (request.output_name or model.name)
     format_of(Path(output.name), output_formats(model))

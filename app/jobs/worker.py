@@ -18,7 +18,7 @@ from quantsat.app.cache import prune_cache
 from quantsat.app.children import Child, CrashError, Limits, Stopped
 from quantsat.app.errors import ServiceError
 from quantsat.app.jobs.engine import Engine, Entry
-from quantsat.app.jobs.models import TradeoffRequest
+from quantsat.app.jobs.models import JobRequest
 from quantsat.app.jobs.records import Outcome, kind_of
 from quantsat.app.jobs.roster import Roster
 from quantsat.app.jobs.work import FETCH, work
@@ -132,7 +132,7 @@ class Worker:
             self._runs.remove(run)
         return outcome.model_dump_json()
 
-    def _persevere(self, run: _Run, request: TradeoffRequest) -> Outcome:
+    def _persevere(self, run: _Run, request: JobRequest) -> Outcome:
         attempt = partial(self._despite_outages, run, partial(self._attempt, run, request))
         for _ in range(_TRIES - 1):
             try:
@@ -160,7 +160,7 @@ class Worker:
                 run.stop.wait(_OUTAGE_PAUSE_SECONDS)
         raise Stopped
 
-    def _attempt(self, run: _Run, request: TradeoffRequest) -> Outcome:
+    def _attempt(self, run: _Run, request: JobRequest) -> Outcome:
         with TemporaryDirectory(dir=self._storage.scratch) as folder:
             result, files = self._work_in_child(run, request, Path(folder))
             for digest, file in files.items():
@@ -171,7 +171,7 @@ class Worker:
         return Outcome(result=result.model_dump(mode="json"), blobs=list(files), code=self._code)
 
     def _work_in_child(
-        self, run: _Run, request: TradeoffRequest, folder: Path
+        self, run: _Run, request: JobRequest, folder: Path
     ) -> tuple[Record, dict[str, Path]]:
         limits = Limits(self._settings.job_seconds, self._settings.job_memory)
         task = partial(work, run.owner, request, self._settings, folder)

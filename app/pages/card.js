@@ -8,6 +8,8 @@ const STANDSTILLS = {
   storage: "The service cannot reach its storage. The job goes on once it can.",
 };
 
+const REMARKS = { tradeoff: " (trade-off curve)", comparison: " (comparison)" };
+
 export const isUnfinished = ({ state }) => state === "queued" || state === "running";
 export const pathOf = ({ kind, id }) => `v1/${kind}s/${id}`;
 
@@ -19,7 +21,7 @@ const figure = (title, value, note) =>
 function heading(job) {
   const name = job.model_name ?? `Model ${job.request?.model.slice(0, 12) ?? ""}`;
   return element("header", {},
-    element("h3", {}, name, job.kind === "tradeoff" && " (trade-off curve)"),
+    element("h3", {}, name, REMARKS[job.kind]),
     element("span", { className: `state ${job.state}` }, job.state),
     element("time", { className: "quiet", dateTime: job.created }, new Date(job.created).toLocaleString()));
 }
@@ -37,22 +39,34 @@ function underWay(job, { refresh }) {
   ];
 }
 
-function quantized(job) {
-  const { model, external_data: data, report } = job.result;
-  const hasData = Object.keys(data).length > 0; // Such a model holds its own name.
-  const name = hasData ? (job.request.output_name ?? "model.onnx") : resultName(job.model_name);
+function figures(report) {
+  const { agreement, kl } = report.metrics ?? {};
   return [
     line("figures",
       figure("Size", sizeOf(report.bytes), `${report.size_ratio.toFixed(3)} of float`),
       figure("Speedup", `${report.speedup.toFixed(2)}×`, report.speedup_measured ? "measured" : "predicted"),
       figure("SQNR", report.sqnr_db === null ? "not measured" : `${report.sqnr_db.toFixed(1)} dB`),
+      agreement !== undefined && figure("Same answers", `${(100 * agreement).toFixed(1)}%`),
+      kl !== undefined && figure("KL", kl.toPrecision(2)),
       report.memory_bytes !== null && figure("Memory", sizeOf(report.memory_bytes)),
       report.needs && figure("Needs", report.needs)),
     ...report.notes.map((note) => line("quiet", note)),
+  ];
+}
+
+const reportLink = (job) => element("a", { className: "button", href: urlOf(`${pathOf(job)}/report.html`) }, "Report");
+const compared = (job) => [...figures(job.result.report), actions(reportLink(job))];
+
+function quantized(job) {
+  const { model, external_data: data, report } = job.result;
+  const hasData = Object.keys(data).length > 0; // Such a model holds its own name.
+  const name = hasData ? (job.request.output_name ?? "model.onnx") : resultName(job.model_name);
+  return [
+    ...figures(report),
     actions(
       button("Download", () => download(model, name), "primary"),
       ...Object.entries(data).map(([file, digest]) => button(`Download ${file}`, () => download(digest, file))),
-      element("a", { className: "button", href: urlOf(`${pathOf(job)}/report.html`) }, "Report")),
+      reportLink(job)),
   ];
 }
 
@@ -84,7 +98,7 @@ function body(job, list) {
   if (isUnfinished(job)) return underWay(job, list);
   if (job.error) return failed(job, list);
   if (!job.result) return [];
-  return job.kind === "tradeoff" ? curves(job) : quantized(job);
+  return { quantization: quantized, tradeoff: curves, comparison: compared }[job.kind](job);
 }
 
 /** Fill a card in. `list` has `refresh()`, and `show(job)` for a job that was just started. */

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 
 from benchmarks.plan import Plan
-from benchmarks.sections import assignments, interfaces, load, peers, real_models, scaling
+from benchmarks.sections import (
+    assignments,
+    interfaces,
+    load,
+    peers,
+    real_models,
+    scaling,
+    task_terms,
+)
 
 SECTIONS: dict[str, Callable[[Plan], None]] = {
     "interfaces": interfaces.interfaces,
@@ -19,5 +27,10 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "times": real_models.times,
     "memory": real_models.memory,
     "awkward": real_models.awkward,
+    "agreement": task_terms.agreement,
+    "accuracy": task_terms.accuracy,
+    "confidence": task_terms.confidence,
+    "media": task_terms.media,
+    "comparisons": task_terms.comparisons,
     "stablehlo": real_models.stablehlo,
 }

@@ -1,18 +1,14 @@
 """Real models, quantized by quantsat and by its peers. Each quantizer is a process of its own."""
 
-import json
 import statistics
-import sys
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.inputs.models import write_large_model, write_tenfold
-from benchmarks.measure import TOOLS, Usage, launch
 from benchmarks.plan import Plan
+from benchmarks.quantizers import Figures, Result, quantize, run_peer, score_of
 from benchmarks.tables import duration, header, mebibytes, ratio, row
 from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
 
@@ -28,14 +24,6 @@ IMAGE_MODELS = ["resnet18", "mobilenetv2", "mobilenetv3"]
 SMALL_SIZES = {"resnet18": 0.14, "mobilenetv2": 0.18}
 USABLE_DB = 10
 
-Figures = dict[str, float]
-
-
-class Result(NamedTuple):
-    model: Path
-    usage: Usage
-    report: Figures
-
 
 def defaults(plan: Plan) -> None:
     """With no options. "Predicted" is the speedup by quantsat's latency model, and "Loaded" the
@@ -44,8 +32,8 @@ def defaults(plan: Plan) -> None:
     models, recipes = plan.folder("models"), plan.folder("recipes")
     header("Model", "Size", "SQNR", "Speedup", "Predicted", "Loaded", "Float", "Time", "Peak")
     for name in RIVALS:
-        ours = _quantize(plan, models / name, home="defaults")
-        score = _score(recipes, models / name, ours.model)
+        ours = quantize(plan, models / name, home="defaults")
+        score = score_of(recipes, models / name, ours.model)
         loaded = (
             mebibytes(round(ours.report[key])) for key in ("memory_bytes", "float_memory_bytes")
         )
@@ -61,8 +49,8 @@ def rivals(plan: Plan) -> None:
     header("Model", "Peer", "Size", *scored, "quantsat's size", *scored, "Predicted", "Gain")
     gains = []
     for name, recipe in ((model, each) for model in RIVALS for each in RIVALS[model]):
-        rival = _peer(plan.peer_python, recipes, models / name, recipe).model
-        theirs = _score(recipes, models / name, rival)
+        rival = run_peer(plan.peer_python, recipes, models / name, recipe).model
+        theirs = score_of(recipes, models / name, rival)
         flags = [
             "--target",
             "onnxruntime-vnni",
@@ -71,8 +59,8 @@ def rivals(plan: Plan) -> None:
         ]
         flags += ["--min-speedup", f"{0.95 * theirs['speedup']:.3f}"]
         flags += ["--objective", "fidelity", "--min-sqnr", "0"]
-        result = _quantize(plan, models / name, *flags, home="rivals")
-        ours = _score(recipes, models / name, result.model)
+        result = quantize(plan, models / name, *flags, home="rivals")
+        ours = score_of(recipes, models / name, result.model)
         gain = ours["sqnr_db"] - theirs["sqnr_db"]
         if theirs["sqnr_db"] >= USABLE_DB:
             gains.append(gain)
@@ -93,9 +81,9 @@ def small(plan: Plan) -> None:
     header("Model", "Size", "SQNR", "Speedup", "Top-1", "Float top-1")
     for name, size in SMALL_SIZES.items():
         folder = models / name
-        result = _quantize(plan, folder, "--max-size", size, home="defaults")
-        ours = _score(recipes, folder, result.model)
-        original = _score(recipes, folder, folder / "model.onnx")
+        result = quantize(plan, folder, "--max-size", size, home="defaults")
+        ours = score_of(recipes, folder, result.model)
+        original = score_of(recipes, folder, folder / "model.onnx")
         row(name, *_scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
 
 
@@ -108,9 +96,9 @@ def times(plan: Plan) -> None:
     ratios = []
     for name in IMAGE_MODELS:
         folder = models / name
-        theirs = _peer(plan.peer_python, recipes, folder, "nncf-accuracy-control").usage.seconds
-        cold = _quantize(plan, folder, home="times").usage.seconds
-        warm = _quantize(plan, folder, "--max-size", 0.22, home="times").usage.seconds
+        theirs = run_peer(plan.peer_python, recipes, folder, "nncf-accuracy-control").usage.seconds
+        cold = quantize(plan, folder, home="times").usage.seconds
+        warm = quantize(plan, folder, "--max-size", 0.22, home="times").usage.seconds
         ratios.append(theirs / cold)
         first = duration(theirs), duration(cold), ratio(theirs, cold)
         row(name, *first, duration(warm), f"{warm / cold:.2f}")
@@ -124,14 +112,14 @@ def memory(plan: Plan) -> None:
     with TemporaryDirectory(dir=plan.scratch) as scratch:
         more, large = Path(scratch, "more.npz"), Path(scratch, "large")
         for name in "mobilenetv2", "minilm":
-            usual = _quantize(plan, models / name, home="memory")
+            usual = quantize(plan, models / name, home="memory")
             row(name, "its samples", *_used(usual), "")
             write_tenfold(models / name / "calibration.npz", more)
-            result = _quantize(plan, models / name, home="memory", samples=more)
+            result = quantize(plan, models / name, home="memory", samples=more)
             growth = ratio(result.usage.peak_bytes, usual.usage.peak_bytes)
             row(name, "ten times as many", *_used(result), growth)
         size = write_large_model(large)
-        result = _quantize(plan, large, home="memory")
+        result = quantize(plan, large, home="memory")
         row("perceptron", mebibytes(size), *_used(result), ratio(result.usage.peak_bytes, size))
 
 
@@ -140,7 +128,7 @@ def awkward(plan: Plan) -> None:
     cases = plan.folder("cases")
     header("Model", "Size", "SQNR", "Time")
     for folder in sorted(cases.iterdir()):
-        ours = _quantize(plan, folder, home="awkward")
+        ours = quantize(plan, folder, home="awkward")
         size, sqnr = ours.report["size_ratio"], _plain_sqnr(folder, ours.model)
         row(folder.name, f"{size:.3f}", f"{sqnr:.1f} dB", duration(ours.usage.seconds))
 
@@ -150,36 +138,9 @@ def stablehlo(plan: Plan) -> None:
     models, recipes = plan.folder("models"), plan.folder("recipes")
     header("Model", "Options", "Size", "SQNR", "Speedup", "Predicted", "Time", "Peak")
     for name, flags in ("resnet18", ""), ("minilm", ""), ("minilm", "--min-speedup 1.5"):
-        ours = _quantize(plan, models / name, *flags.split(), home=f"iree {flags}", format="mlir")
-        score = _score(recipes / "iree", models / name, ours.model)
+        ours = quantize(plan, models / name, *flags.split(), home=f"iree {flags}", format="mlir")
+        score = score_of(recipes / "iree", models / name, ours.model)
         row(name, flags, *_scored(score), _predicted(ours), *_used(ours))
-
-
-def _quantize(
-    plan: Plan,
-    folder: Path,
-    *flags: object,
-    home: str,
-    samples: Path | None = None,
-    format: str = "onnx",
-) -> Result:
-    """Runs with the same `home` share an analysis cache."""
-    output, report = plan.scratch / f"quantized.{format}", plan.scratch / "report.json"
-    inputs = folder / f"model.{format}", "--samples", samples or folder / "calibration.npz"
-    command = TOOLS / "quantsat", "quantize", *inputs, "-o", output, "--report", report, *flags
-    usage, _ = launch(*command, QUANTSAT_HOME=str(plan.scratch / home))
-    return Result(output, usage, json.loads(report.read_text()))
-
-
-@cache
-def _peer(python: str, recipes: Path, folder: Path, recipe: str) -> Result:
-    # NNCF_CI keeps NNCF from reporting its use.
-    usage, _ = launch(python, recipes / "peers.py", folder, recipe, NNCF_CI="1")
-    return Result(folder / f"{recipe}.onnx", usage, {})
-
-
-def _score(recipes: Path, folder: Path, model: Path) -> Figures:
-    return dict(json.loads(launch(sys.executable, recipes / "score.py", folder, model)[1]))
 
 
 def _plain_sqnr(folder: Path, quantized: Path) -> float:

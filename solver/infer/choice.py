@@ -11,6 +11,7 @@ from quantsat.solver.errors import ConflictError
 from quantsat.solver.graph.model import ConstraintGraph, Picks
 from quantsat.solver.infer.explain import listed_types, skipped_ops, warnings
 from quantsat.solver.infer.report import InferOptions, InferReport
+from quantsat.solver.metrics.sqnr import decibels, noise_of
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.estimated import EstimatedEvidence
 from quantsat.solver.read.values import floats_defined_by
@@ -18,7 +19,6 @@ from quantsat.solver.solve.conflicts import conflict_error
 from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, stated_goal
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.solve.planner import Planner
-from quantsat.solver.solve.resources import decibels, noise_of
 
 
 def choose(

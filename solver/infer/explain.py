@@ -8,13 +8,13 @@ from quantsat.solver.calibrate.declared import DeclaredRanges
 from quantsat.solver.encode.types import Types
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.infer.report import InferredType
+from quantsat.solver.metrics.sqnr import noise_of
 from quantsat.solver.price.estimated import EstimatedEvidence
 from quantsat.solver.read.values import is_float
 from quantsat.solver.rewrite.casts import CASTS
 from quantsat.solver.solve.goal import DEFAULT_SQNR_DB
 from quantsat.solver.solve.patterns import Patterns
 from quantsat.solver.solve.planner import Plan
-from quantsat.solver.solve.resources import noise_of
 from quantsat.solver.targets import FLOAT
 
 _VALUES_NAMED = 5

@@ -8,8 +8,8 @@ from annotated_types import Interval, Len
 
 from quantsat.ir.passes.contract import PassReport
 from quantsat.solver.graph.propagate import MAX_ROUNDS
+from quantsat.solver.metrics.sqnr import MAX_SQNR_DB
 from quantsat.solver.options import Demands
-from quantsat.solver.solve.resources import MAX_SQNR_DB
 
 MinMax = Annotated[list[float], Len(2, 2)]
 

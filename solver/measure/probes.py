@@ -7,8 +7,9 @@ from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.running import FakeQuantization, RunError
+from quantsat.solver.metrics.bounds import BROKEN
 from quantsat.solver.metrics.outputs import as_arrays
-from quantsat.solver.metrics.sqnr import BROKEN, worst_by_output
+from quantsat.solver.metrics.sqnr import worst_by_output
 
 _FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16
 # Batches with larger tensors run slower, as they miss the processor's cache.

@@ -1,11 +1,11 @@
 """The float model's outputs on held-out samples, which every candidate is judged by."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, chain
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,17 +14,19 @@ from quantsat.ir.tensors import Array
 from quantsat.solver.cache import Cache
 from quantsat.solver.measure.running import Inspector, RunError, Runner, UnknownOpError
 from quantsat.solver.metrics.detections import Selected, selected_outputs
+from quantsat.solver.metrics.kinds import Look, looks_of
+from quantsat.solver.metrics.metric import Run
 from quantsat.solver.metrics.outputs import ByOutput, as_arrays, is_float, sample_count
-from quantsat.solver.metrics.sqnr import Errors, Finding, Scoring, worst_by_output
+from quantsat.solver.metrics.sqnr import Scoring
 from quantsat.solver.read.program import Program
 from quantsat.solver.samples.feeds import Feed, Samples
-from quantsat.solver.samples.split import MOST_HELD_OUT, Split, split
+from quantsat.solver.samples.split import Split, split
 from quantsat.solver.workers import streamed
+
+R = TypeVar("R")
 
 _FEWEST_FOR_A_MEAN = 16
 _FEWEST_INTEGERS = 3000
-# Noise whose `variance` is above this comes mostly from a few samples.
-_UNEVEN = 1.0
 # A scale taken at run time covers the whole batch, so one sample at a time would flatter it.
 _LARGEST_BATCH = 16
 _MOST_BATCH_BYTES = 1 << 23
@@ -35,6 +37,7 @@ class _Batch(NamedTuple):
     entry: str
     """Where the cache keeps the float model's outputs on it."""
     feed: Feed
+    origins: list[int]
 
 
 class _FloatOutputs:
@@ -59,35 +62,28 @@ class _FloatOutputs:
 
 
 @dataclass(frozen=True)
+class _Outputs:
+    scoring: Scoring
+    looks: dict[str, Look]
+
+
+@dataclass(frozen=True)
 class Reference:
     samples: Samples
     split: Split
     batch_size: int
     scoring: Scoring
+    looks: Mapping[str, Look]
     expected: _FloatOutputs
 
-    def noise_of(self, candidate: Runner, *, bounded: bool) -> tuple[list[Finding], float]:
-        """Each output's worst part on the held-out samples, and an upper bound for all noise.
+    def each_run(self, function: Callable[[Run], R], indices: Sequence[int]) -> Iterator[R]:
+        """A function of each batch of these samples, on several cores."""
 
-        If a few samples carry most of the noise, the held-out ones are too few to show how uneven
-        it is. Where the noise is `bounded` by a budget, the calibration samples then show that.
-        """
-        errors = self._errors(candidate, self.split.held_out)
-        held_out = self.scoring.findings(errors)
-        judged = [each.noise for each in held_out]
-        if bounded and any(noise.variance > _UNEVEN for noise in judged):
-            errors += self._errors(candidate, self.split.calibration[:MOST_HELD_OUT])
-            judged = [replace(noise, variance=0) for noise in judged]
-            judged += (each.noise for each in self.scoring.findings(errors))
+        def result(batch: _Batch) -> R:
+            return function(Run(batch.feed, batch.origins, self.expected.on(batch)))
+
+        yield from streamed(result, _batches(self.samples, indices, self.batch_size))
         self.expected.unload()
-        return worst_by_output(held_out), max(noise.upper_bound for noise in judged)
-
-    def _errors(self, candidate: Runner, indices: list[int]) -> list[Errors]:
-        def errors(batch: _Batch) -> Errors:
-            actual = as_arrays(self.expected.names, candidate.run(batch.feed))
-            return self.scoring.errors(self.expected.on(batch), actual, batch.feed)
-
-        return list(streamed(errors, _batches(self.samples, indices, self.batch_size)))
 
 
 def measure_reference(
@@ -96,13 +92,17 @@ def measure_reference(
     load: Callable[[], Runner],
     inspector: Inspector,
     cache: Cache,
+    ignored: Container[str],
+    *,
+    calibrates: bool = True,
 ) -> Reference | str:
     """What fidelity is measured against, or else why it cannot be measured."""
-    if len(samples) == 1:
+    if calibrates and len(samples) == 1:
         return "one distinct sample leaves none to hold out"
     if any(has_trait(op, Trait.RANDOM) for op in program.module.walk()):
         return "the model draws random numbers, so no two runs agree"
-    parts = cache.get("split", Split, lambda: split(samples))
+    everything = Split([], list(range(len(samples))))
+    parts = cache.get("split", Split, lambda: split(samples)) if calibrates else everything
     expected, selected = _FloatOutputs(load, program.output_names, cache), selected_outputs(program)
     try:
         size = cache.get("batch size", int, lambda: _batch_size(samples, expected, selected))
@@ -111,21 +111,23 @@ def measure_reference(
     # A mean needs several samples. It is the float model's, so any of them will do.
     spare = parts.calibration[: max(_FEWEST_FOR_A_MEAN - len(parts.held_out), 0)]
     batches = _batches(samples, parts.held_out + spare, size)
-    scoring = cache.get(
-        "scoring", Scoring, lambda: _scoring(batches, expected, selected, inspector)
+    found = cache.get(
+        "outputs", _Outputs, lambda: _outputs(batches, expected, selected, inspector, ignored)
     )
-    is_blind = not scoring.has_floats and _too_few(
-        expected, _batches(samples, parts.held_out, size)
+    is_blind = (
+        calibrates
+        and not found.scoring.has_floats
+        and _too_few(expected, _batches(samples, parts.held_out, size))
     )
     expected.unload()
     if is_blind:
         return "the model has no float output, and too few integers to tell 1% of errors from none"
-    return Reference(samples, parts, size, scoring, expected)
+    return Reference(samples, parts, size, found.scoring, found.looks, expected)
 
 
-def _batches(samples: Samples, indices: list[int], size: int) -> Iterator[_Batch]:
-    for position, feed in enumerate(samples.batches(indices, size)):
-        yield _Batch(f"reference {indices[0]} {len(indices)} {position}", feed)
+def _batches(samples: Samples, indices: Sequence[int], size: int) -> Iterator[_Batch]:
+    for group in samples.groups(indices, size):
+        yield _Batch(f"reference {group}", samples.joined(group), samples.origins(group))
 
 
 def _too_few(expected: _FloatOutputs, batches: Iterator[_Batch]) -> bool:
@@ -133,9 +135,13 @@ def _too_few(expected: _FloatOutputs, batches: Iterator[_Batch]) -> bool:
     return all(total < _FEWEST_INTEGERS for total in accumulate(sizes))
 
 
-def _scoring(
-    batches: Iterator[_Batch], expected: _FloatOutputs, selected: Selected, inspector: Inspector
-) -> Scoring:
+def _outputs(
+    batches: Iterator[_Batch],
+    expected: _FloatOutputs,
+    selected: Selected,
+    inspector: Inspector,
+    ignored: Container[str],
+) -> _Outputs:
     runs = streamed(lambda batch: (batch.feed, expected.on(batch)), batches)
     first, weightless = list(_first_few(runs)), []
     feeds = [feed for feed, _ in first]
@@ -144,15 +150,17 @@ def _scoring(
             weightless = [
                 as_arrays(expected.names, each) for each in inspector.without_weights(feeds)
             ]
-    return Scoring.of(first, chain(first, runs), selected, weightless)
+    scoring = Scoring.of(first, chain(first, runs), selected, weightless, ignored)
+    return _Outputs(scoring, looks_of(first))
 
 
 def _batch_size(samples: Samples, expected: _FloatOutputs, selected: Selected) -> int:
     """A free first dimension need not be a batch, so try whether samples stay apart."""
-    first = samples[0]
+    pair = max(samples.groups(range(min(len(samples), _LARGEST_BATCH)), 2), key=len)
+    first = samples[pair[0]]
     alone = expected.run(first)
     try:
-        joined = expected.run(next(samples.batches([0, len(samples) - 1], 2)))
+        joined = expected.run(samples.joined(pair))
     except RunError:
         return 1
     stay_apart = not selected.ordered and all(

@@ -1,6 +1,7 @@
 """SQNR: how far a model's outputs are from the float model's, beside how much those vary."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Self
@@ -8,64 +9,32 @@ from typing import Self
 import numpy as np
 
 from quantsat.ir.tensors import Array
+from quantsat.solver.metrics.bounds import NO_OVERFIT, Loss, Overfit, Tally
 from quantsat.solver.metrics.detections import Detections, Selected
+from quantsat.solver.metrics.metric import Scale
 from quantsat.solver.metrics.outputs import ByOutput, is_float, real_positions, sample_count
 from quantsat.solver.metrics.spread import Spread
 from quantsat.solver.metrics.views import View, views_of
 from quantsat.solver.samples.feeds import Feed
 
-BROKEN = 1e6
-"""The noise of a model that gives NaN where the float model does not."""
-
-# A fidelity budget must hold on unseen samples, so the measured noise gets a margin. Part of it is
-# for chance, in standard errors of the mean. The rest is for a different mix of samples: if a few
-# carry most of the noise, as those near a classifier's decision boundary do, a mix with more of
-# them can have ten times as much.
-_STANDARD_ERRORS = 2.0
-_MARGIN_PER_SQUARED_VARIANCE = 0.15
-_LEAST_MARGIN, _MOST_MARGIN = 0.15, 9.0
+MAX_SQNR_DB = 200.0
 
 # An output mostly passes an input through if the weights account for less of its power than this.
 _PASSED_THROUGH = 1 / 4
 
-Errors = list[Array]
-"""For each measure, each sample's summed squared error and number of elements: [2, samples]."""
+Errors = list[Tally]
+"""For each measure, each sample's summed squared error over the power, and number of elements."""
 
 
-@dataclass(frozen=True)
-class Noise:
-    """An error over its signal."""
+def noise_of(sqnr_db: float) -> float:
+    return float(10 ** (-sqnr_db / 10))
 
-    measured: float
-    chance: float = 0
-    """The share by which it may be larger on other samples of the same mix."""
-    variance: float = 0
-    """How unevenly the samples share it: the variance of their errors over the mean's square."""
 
-    @property
-    def upper_bound(self) -> float:
-        """What it may be on other samples of the same kind."""
-        margin = _LEAST_MARGIN + self.chance + _MARGIN_PER_SQUARED_VARIANCE * self.variance**2
-        return self.measured * (1 + min(margin, _MOST_MARGIN))
+def decibels(noise: float) -> float:
+    return min(-10 * math.log10(noise), MAX_SQNR_DB) if noise > 0 else MAX_SQNR_DB
 
-    @classmethod
-    def of(cls, errors: Array, signal_power: float) -> "Noise":
-        summed, counts = errors
-        if not summed.any():
-            return cls(0)
-        measured = float(summed.sum() / counts.sum() / signal_power)
-        if not measured < BROKEN:
-            return cls(BROKEN)
-        deviations = summed / summed.mean() - counts / counts.mean()
-        variance = float(deviations.var(ddof=1)) if len(summed) > 1 else 0.25
-        return cls(measured, _STANDARD_ERRORS * (variance / len(summed)) ** 0.5, variance)
 
-    def of_decisions(self) -> "Noise":
-        """From the share of decisions that differ, which grows with the error's amplitude.
-
-        Its square adds up over tensors as other noise does. 20 dB is 5%.
-        """
-        return Noise((2 * self.measured) ** 2, (1 + self.chance) ** 2 - 1)
+SQNR = Scale("sqnr_db", "min_sqnr", 1, decibels, noise_of, decimals=2)
 
 
 @dataclass(frozen=True)
@@ -89,7 +58,8 @@ class Finding:
 
     output: str
     label: str | None
-    noise: Noise
+    noise: Loss
+    """The power of the error over that of the signal."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +76,7 @@ class Scoring:
         batches: Iterable[tuple[Feed, ByOutput]],
         selected: Selected | None = None,
         weightless: Sequence[ByOutput] = (),
+        ignored: Container[str] = (),
     ) -> Self:
         """The `first` few batches show what the outputs are, and all `batches` their power.
 
@@ -117,6 +88,7 @@ class Scoring:
         views = [
             view
             for name in dict.fromkeys(name for _, outputs in seen for name in outputs)
+            if name.partition("[")[0] not in ignored and name not in ignored
             for view in views_of(
                 name,
                 [(feed, outputs[name]) for feed, outputs in seen if name in outputs],
@@ -144,23 +116,48 @@ class Scoring:
             squares = _squared_errors(ours, actual.get(name))
             is_listed = detections is not None and name in detections.axes
             samples = 1 if is_listed else sample_count(ours, feed)
-            errors += (_by_sample(each.view, ours, squares, feed, samples) for each in measures)
+            errors += (_by_sample(each, ours, squares, feed, samples) for each in measures)
         return errors + missed
 
-    def findings(self, errors: Sequence[Errors]) -> list[Finding]:
+    def findings(
+        self,
+        held_out: Sequence[Errors],
+        fitted: Sequence[Errors] = (),
+        overfit: Overfit = NO_OVERFIT,
+    ) -> list[Finding]:
         """From the `errors` of some batches."""
-        joined = [np.concatenate(batches, axis=1) for batches in zip(*errors, strict=True)]
+
+        def mean(index: int, *, is_float: bool) -> Loss:
+            first, second = ([each[index] for each in runs] for runs in (held_out, fitted))
+            pool = overfit.pool(first, second, 1 if is_float else 0.5)
+            # With no decision wrong, few samples must not make even the float model look noisy.
+            return pool.mean(event=None if is_float or not pool.tally[0].any() else 1)
+
         found = []
-        for measure, each in zip(self.measures, joined, strict=False):
-            noise = Noise.of(each, measure.power)
+        for index, measure in enumerate(self.measures):
+            noise = mean(index, is_float=measure.view.is_float)
             # Where no float vouches for the noise, the share itself must be small: 20 dB is 1%.
             if self.has_floats and not measure.view.is_float:
-                noise = noise.of_decisions()
+                noise = noise.mapped(_of_decisions)
             found.append(Finding(measure.view.output, measure.label, noise))
         if self.detections:
-            noise = Noise.of(joined[-1], 1).of_decisions()
+            noise = mean(-1, is_float=False).mapped(_of_decisions)
             found.append(Finding(next(iter(self.detections.axes)), "the rows found", noise))
         return found
+
+    def overfit(self, held_out: Sequence[Errors], fitted: Sequence[Errors]) -> Overfit:
+        """As the first float output shows it."""
+        index = next((i for i, each in enumerate(self.measures) if each.view.is_float), None)
+        if index is None or not fitted:
+            return NO_OVERFIT
+        tallies = (np.concatenate([e[index] for e in each], 1) for each in (held_out, fitted))
+        return Overfit.of(*(summed / np.maximum(counts, 1) for summed, counts in tallies))
+
+
+def _of_decisions(share: float) -> float:
+    """The share that differ grows with the error's amplitude, so its square adds up over tensors
+    as other noise does. 20 dB is 5%."""
+    return (2 * share) ** 2
 
 
 def worst_by_output(findings: Iterable[Finding]) -> list[Finding]:
@@ -223,11 +220,13 @@ def _squared_errors(expected: Array, actual: Array | None) -> Array:
     return errors
 
 
-def _by_sample(view: View, expected: Array, squares: Array, feed: Feed, samples: int) -> Array:
-    counted = np.ones(expected.shape, bool)
+def _by_sample(
+    measure: Measure, expected: Array, squares: Array, feed: Feed, samples: int
+) -> Tally:
+    view, counted = measure.view, np.ones(expected.shape, bool)
     if (real := real_positions(expected, feed)) is not None:
         counted &= real[:, :, None]
     summed = counted & view.shows(expected) if view.ceiling else counted
     parts = map(view.of, (squares, summed, counted))
     errors, shown, elements = (each.reshape(samples, each.size // samples) for each in parts)
-    return np.stack([errors.sum(1, where=shown), elements.sum(1)])
+    return np.stack([errors.sum(1, where=shown) / measure.power, elements.sum(1)])

@@ -7,7 +7,7 @@ from quantsat.ir.core import Value
 from quantsat.ir.interfaces import Shape
 from quantsat.solver.graph.legality import SAFE_BITS
 from quantsat.solver.graph.model import Anchor
-from quantsat.solver.metrics.sqnr import BROKEN
+from quantsat.solver.metrics.bounds import BROKEN
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.price.noise import MeasuredNoise
 from quantsat.solver.read.values import declared_shape

@@ -23,6 +23,11 @@ class _Layout(NamedTuple):
     dtype: np.dtype[Any]
 
 
+class _Given(NamedTuple):
+    feed: Feed
+    position: int
+
+
 class Samples:
     """Feeds that were checked once and wait in a temporary file, ready to be read in any order.
 
@@ -37,11 +42,13 @@ class Samples:
         weakref.finalize(self, self._file.close)
         digests: dict[bytes, None] = {}
         shared: dict[tuple[_Layout, ...], tuple[_Layout, ...]] = {}
-        self._counts: list[int] = []
+        self._origins: list[list[int]] = []
+        self.given = 0
+        """How many samples were read, repeats included."""
         self._nonzero: set[str] = set()
-        for feed, count in _fill_batches(_distinct(samples, digests), inputs):
+        for feed, origins in _fill_batches(self._distinct(samples, digests), inputs):
             layouts = _layouts(feed)
-            self._counts.append(count)
+            self._origins.append(origins)
             self._nonzero.update(name for name in feed.keys() - self._nonzero if _tells(feed[name]))
             self._index.append((self._file.tell(), shared.setdefault(layouts, layouts)))
             self._file.writelines(map(_bytes_of, feed.values()))
@@ -49,7 +56,11 @@ class Samples:
 
     def count(self, indices: Iterable[int] | None = None) -> int:
         """How many samples these feeds hold, or all. One that fills a fixed batch has several."""
-        return sum(self._counts if indices is None else map(self._counts.__getitem__, indices))
+        return len(set(self.origins(range(len(self)) if indices is None else indices)))
+
+    def origins(self, indices: Iterable[int]) -> list[int]:
+        """For each sample in these feeds, its position among those that were given."""
+        return [origin for index in indices for origin in self._origins[index]]
 
     @property
     def silent_inputs(self) -> list[str]:
@@ -74,28 +85,36 @@ class Samples:
         return {input.name: array for input, array in zip(self._inputs, arrays, strict=True)}
 
     def batches(self, indices: Iterable[int], size: int) -> Iterator[Feed]:
-        """The feeds at `indices` in order, with up to `size` neighbours joined where they can be.
+        return map(self.joined, self.groups(indices, size))
+
+    def groups(self, indices: Iterable[int], size: int) -> Iterator[list[int]]:
+        """The `indices`, with up to `size` together where their feeds can be joined.
 
         A feed whose leading size is not 1 stays alone, since that axis may be time.
         """
         free = all(input.has_free_batch for input in self._inputs)
-        for layouts, run in itertools.groupby(indices, lambda index: self._index[index][1]):
-            joinable = free and all(layout.shape[0] == 1 for layout in layouts)
-            while group := [
-                self[index] for index in itertools.islice(run, size if joinable else 1)
-            ]:
-                yield _join(group, group[0]) if len(group) > 1 else group[0]
+        alike: dict[tuple[_Layout, ...], list[int]] = {}
+        for index in indices:
+            layouts = self._index[index][1]
+            alike.setdefault(layouts, []).append(index)
+            if len(alike[layouts]) == size or not free or any(e.shape[0] != 1 for e in layouts):
+                yield alike.pop(layouts)
+        yield from alike.values()
 
+    def joined(self, group: Sequence[int]) -> Feed:
+        feeds = [self[index] for index in group]
+        return _join(feeds, feeds[0]) if len(feeds) > 1 else feeds[0]
 
-def _distinct(samples: Iterable[Feed], digests: dict[bytes, None]) -> Iterator[Feed]:
-    """Leave out repeats, which could be both fitted to and held out, and so vouch for themselves.
+    def _distinct(self, samples: Iterable[Feed], digests: dict[bytes, None]) -> Iterator[_Given]:
+        """Leave out repeats, which could be both fitted to and held out, and vouch for themselves.
 
-    The digest of each sample that is kept goes into `digests`.
-    """
-    for sample in samples:
-        if (digest := _digest_of(sample)) not in digests:
-            digests[digest] = None
-            yield sample
+        The digest of each sample that is kept goes into `digests`.
+        """
+        for sample in samples:
+            if (digest := _digest_of(sample)) not in digests:
+                digests[digest] = None
+                yield _Given(sample, self.given)
+            self.given += 1
 
 
 def _tells(array: Array) -> bool:
@@ -111,31 +130,31 @@ def _digest_of(feed: Feed) -> bytes:
 
 
 def _fill_batches(
-    samples: Iterable[Feed], inputs: Sequence[ModelInput]
-) -> Iterator[tuple[Feed, int]]:
-    """Join samples to the model's fixed batch size, and count those in each batch.
+    samples: Iterable[_Given], inputs: Sequence[ModelInput]
+) -> Iterator[tuple[Feed, list[int]]]:
+    """Join samples to the model's fixed batch size, and say which are in each batch.
 
     A short batch repeats its own samples.
     """
-    for _, alike in itertools.groupby(samples, _layouts):
+    for _, alike in itertools.groupby(samples, lambda sample: _layouts(sample.feed)):
         run = iter(alike)
-        for first in run:
+        for first, position in run:
             short = {
                 input.name: input.batch_size
                 for input in inputs
                 if input.batch_size and len(first[input.name]) < input.batch_size
             }
             if not short:
-                yield first, 1
+                yield first, [position]
                 continue
             size = max(short.values())
             if min(short.values()) != size:
                 listed = ", ".join(f"'{name}' takes {rows}" for name, rows in short.items())
                 raise InputError(f"samples lack the leading dimension, which differs: {listed}")
-            group = [first, *itertools.islice(run, size - 1)]
-            filled = list(itertools.islice(itertools.cycle(group), size))
+            group = [_Given(first, position), *itertools.islice(run, size - 1)]
+            filled, origins = zip(*itertools.islice(itertools.cycle(group), size), strict=True)
             free = [i.name for i in inputs if i.has_free_batch and len(first[i.name]) == 1]
-            yield first | _join(filled, [*short, *free]), len(group)
+            yield first | _join(filled, [*short, *free]), list(origins)
 
 
 def _join(feeds: Sequence[Feed], names: Iterable[str]) -> Feed:

@@ -4,9 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from quantsat.solver.errors import ConflictError
+from quantsat.solver.metrics.task import Demand
 from quantsat.solver.options import Demands, size_in_bytes
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.resources import RESOURCES, Cost
+
+_NOISE = "budgets.noise"
 
 
 def conflict_error(
@@ -14,38 +17,49 @@ def conflict_error(
     goal: Goal,
     conflict: Sequence[str],
     nearest: Mapping[str, float],
-    sqnr_remark: str = "",
+    fidelity_remark: str = "",
+    missed: Mapping[Demand, float] | None = None,
 ) -> ConflictError:
-    """Restate a conflict, whose budgets are named `budgets.<cost>`, by the user's options."""
-    options = {f"budgets.{budget}": each.option for budget, each in RESOURCES.items()}
-    phrases = {
-        f"budgets.{budget}": _phrase(demands, budget, limit)
+    """Restate a conflict, whose budgets are named `budgets.<cost>`, by the user's options.
+
+    `missed` has the demands on fidelity that the most faithful model misses, and its losses.
+    """
+    terms = {
+        f"budgets.{budget}": {RESOURCES[budget].option: _phrase(demands, budget, limit)}
         for budget, limit in goal.limits.items()
     }
-    names = [options.get(member, member) for member in conflict]
-    listed = [phrases.get(member, member.replace(".", " ", 1)) for member in conflict]
-    listed = listed or ["the target's rules"]
+    if goal.fidelity:
+        terms[_NOISE] = {each.scale.option: each.phrase for each in missed or goal.fidelity}
+    phrases: dict[str, str] = {}
+    for member in conflict:
+        phrases |= terms.get(member, {member: member.replace(".", " ", 1)})
+    listed = [*phrases.values()] or ["the target's rules"]
     message = (
         f"{listed[0]} cannot be met"
         if len(listed) == 1
         else f"{', '.join(listed[:-1])} and {listed[-1]} cannot be met together"
     )
-    values = {
-        resource.option: _nearest_value(demands, goal, budget, nearest[budget])
+    remedies = [
+        {resource.option: _nearest_value(demands, goal, budget, nearest[budget])}
         for budget, resource in RESOURCES.items()
         if budget in nearest
-    }
-    remedies = [
+    ]
+    if missed:
+        remedies.append({d.scale.option: d.scale.nearest(loss) for d, loss in missed.items()})
+    if remedies:
+        listing = " or ".join(_remedy(demands, each) for each in remedies)
+        message += f". With the other demands kept, the nearest that works is {listing}"
+    if _NOISE in conflict and fidelity_remark:
+        message += f". {fidelity_remark}"
+    values = {option: value for each in remedies for option, value in each.items()}
+    return ConflictError(message, list(phrases), values)
+
+
+def _remedy(demands: Demands, values: Mapping[str, float]) -> str:
+    return " with ".join(
         f"{option} {value:.12g}{'B' if _is_in_bytes(demands, option) else ''}"
         for option, value in values.items()
-    ]
-    if remedies:
-        message += (
-            f". With the other demands kept, the nearest that works is {' or '.join(remedies)}"
-        )
-    if "min_sqnr" in names and sqnr_remark:
-        message += f". {sqnr_remark}"
-    return ConflictError(message, names, values)
+    )
 
 
 def _phrase(demands: Demands, budget: Cost, limit: float) -> str:
@@ -61,7 +75,7 @@ def _is_in_bytes(demands: Demands, option: str) -> bool:
     """Whether the user wrote a size, and no ratio."""
     if option == RESOURCES["memory"].option:
         return True
-    return isinstance(given := getattr(demands, option), str) and size_in_bytes(given, 0) > 0
+    return isinstance(given := getattr(demands, option, None), str) and size_in_bytes(given, 0) > 0
 
 
 def _nearest_value(demands: Demands, goal: Goal, budget: Cost, total: float) -> float:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from quantsat.solver.metrics.sqnr import decibels
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.report import TradeoffPoint, TradeoffReport
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Planner
-from quantsat.solver.solve.resources import Cost, decibels
+from quantsat.solver.solve.resources import Cost
 
 _POINTS = 12
 # Past 8 bits a weight, a model is all but exact, so most points go to the sizes below.

@@ -1,12 +1,14 @@
 """A user's budgets as limits on costs, with the ones that hold by default."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from quantsat.solver.metrics.sqnr import SQNR, noise_of
+from quantsat.solver.metrics.task import Demand, Task
 from quantsat.solver.options import Demands, QuantizeOptions, parse_bytes, size_in_bytes, split_pin
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.price.measured import Storage
-from quantsat.solver.solve.resources import RESOURCES, Aim, Cost, noise_of
+from quantsat.solver.solve.resources import RESOURCES, Aim, Cost
 from quantsat.solver.targets import FLOAT, Target
 
 DEFAULT_SQNR_DB = 20.0
@@ -24,6 +26,8 @@ class Goal:
     original_bytes: int
     original_loaded: float = 1
     """The memory that the float model is predicted to take as it loads."""
+    fidelity: Sequence[Demand] = ()
+    """What a model that is run must keep. The limit on noise only stands in for these."""
 
     def score(self, costs: Costs) -> float:
         size = costs.bytes / max(self.original_bytes, 1)
@@ -54,7 +58,7 @@ class Goal:
         return replace(self, objective=RESOURCES[budget].aim, limits=others)
 
 
-def stated_goal(demands: Demands, original_bytes: int) -> Goal:
+def stated_goal(demands: Demands, original_bytes: int, fidelity: Sequence[Demand] = ()) -> Goal:
     """The budgets that the user gave, and the objective that follows from them."""
     limits: dict[Cost, float] = {}
     if demands.max_size is not None:
@@ -63,23 +67,35 @@ def stated_goal(demands: Demands, original_bytes: int) -> Goal:
         limits["latency"] = 1 / demands.min_speedup
     if demands.min_sqnr is not None:
         limits["noise"] = noise_of(demands.min_sqnr)
+    elif fidelity:
+        limits["noise"] = noise_of(DEFAULT_SQNR_DB)  # A first guess, which verification corrects.
     is_for_fidelity = bool(limits) and "noise" not in limits
     if demands.max_activation_memory is not None:
         limits["memory"] = parse_bytes(demands.max_activation_memory)
     objective = demands.objective or ("fidelity" if is_for_fidelity else "balanced")
-    return Goal(objective, limits, original_bytes)
+    return Goal(objective, limits, original_bytes, fidelity=fidelity)
 
 
 def goal_with_defaults(
-    options: QuantizeOptions, target: Target, storage: Storage, *, is_measured: bool
+    options: QuantizeOptions,
+    target: Target,
+    storage: Storage,
+    fidelity: Sequence[Demand],
+    task: Task | None,
 ) -> Goal:
-    """The user's budgets, and the ones that hold unless the user trades them away."""
-    goal = stated_goal(options, storage.original_bytes)
+    """The user's budgets, and the ones that hold unless the user trades them away.
+
+    There is no `task` if fidelity cannot be measured.
+    """
+    goal = stated_goal(options, storage.original_bytes, fidelity)
     limits = dict(goal.limits)
-    if is_measured and goal.objective != "fidelity":
-        limits.setdefault("noise", noise_of(DEFAULT_SQNR_DB))
-    elif "bytes" in limits or "latency" in limits:
-        limits.setdefault("noise", noise_of(FLOOR_SQNR_DB))
+    is_traded = goal.objective == "fidelity" or task is None
+    if not is_traded or "bytes" in limits or "latency" in limits or fidelity:
+        sqnr_db = FLOOR_SQNR_DB if is_traded else DEFAULT_SQNR_DB
+        limits.setdefault("noise", noise_of(sqnr_db))
+        unguarded = task.unguarded_by(fidelity) if task else frozenset()
+        if unguarded or not fidelity:
+            fidelity = [*fidelity, Demand(SQNR, sqnr_db, unguarded if fidelity else None, False)]
     # Any other demand may be worth some speed to the user who made it.
     has_others = options.max_memory or any(split_pin(pin)[1] != FLOAT for pin in options.pin)
     can_be_float = target.float_ops == "allowed" and not has_others
@@ -92,4 +108,4 @@ def goal_with_defaults(
         limits["loaded"] = (
             _MEMORY_GROWTH * resident + _MEMORY_ALLOWANCE_BYTES + storage.transient_loaded
         )
-    return replace(goal, limits=limits, original_loaded=storage.float_loaded)
+    return replace(goal, limits=limits, original_loaded=storage.float_loaded, fidelity=fidelity)

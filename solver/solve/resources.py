@@ -1,24 +1,14 @@
 """What a user can put a budget on. Each is a field of `Costs`, and one entry here."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from quantsat.solver.metrics.sqnr import decibels
 from quantsat.solver.options import Objective
 
 Cost = Literal["bytes", "latency", "noise", "memory", "loaded"]
 Aim = Objective | Literal["memory", "loaded"]
-
-MAX_SQNR_DB = 200.0
-
-
-def noise_of(sqnr_db: float) -> float:
-    return float(10 ** (-sqnr_db / 10))
-
-
-def decibels(noise: float) -> float:
-    return min(-10 * math.log10(noise), MAX_SQNR_DB) if noise > 0 else MAX_SQNR_DB
 
 
 @dataclass(frozen=True)

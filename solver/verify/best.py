@@ -1,5 +1,6 @@
 """The best valid model for a goal, or the conflict that there is in the user's terms."""
 
+from collections.abc import Mapping
 from itertools import count
 
 from quantsat.solver.analysis import Analysis
@@ -7,13 +8,13 @@ from quantsat.solver.errors import ConflictError
 from quantsat.solver.graph.kernels import reads_weights_only, rule_out
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.measure.running import RunError
-from quantsat.solver.metrics.sqnr import BROKEN
+from quantsat.solver.metrics.bounds import BROKEN
 from quantsat.solver.options import Demands
 from quantsat.solver.progress import Progress
 from quantsat.solver.solve.conflicts import conflict_error
 from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Plan, Planner
-from quantsat.solver.solve.resources import RESOURCES
+from quantsat.solver.solve.resources import RESOURCES, Cost
 from quantsat.solver.verify.blame import Blame
 from quantsat.solver.verify.candidates import Candidate, Verifier
 from quantsat.solver.verify.search import Search
@@ -36,15 +37,15 @@ def best_model(
         return verifier.verify(plan)
 
     def search() -> Candidate:
+        search = Search(planner, verify, Blame(planner, verifier.noise_with))
         try:
-            chosen = Search(planner, verify, Blame(planner, verifier.noise_with)).run(goal)
+            chosen = search.run(goal)
         except ConflictError as error:
-            raise _in_the_user_s_terms(error, analysis, goal, demands) from None
-        if chosen.outputs and chosen.costs.noise >= BROKEN:
+            raise _in_the_user_s_terms(error, search.extremes, analysis, goal, demands) from None
+        if chosen.verdict.noise >= BROKEN:
             message = "even the most faithful model within the budgets gives NaN or infinity"
-            raise ConflictError(
-                message, [RESOURCES[c].option for c in goal.limits if c != "loaded"]
-            )
+            budgets = [RESOURCES[c].option for c in goal.limits if c not in ("loaded", "noise")]
+            raise ConflictError(message, budgets + [each.scale.option for each in goal.fidelity])
         chosen.result.require_valid()
         return chosen
 
@@ -59,14 +60,28 @@ def best_model(
 
 
 def _in_the_user_s_terms(
-    error: ConflictError, analysis: Analysis, goal: Goal, demands: Demands
+    error: ConflictError,
+    extremes: Mapping[Cost, Candidate],
+    analysis: Analysis,
+    goal: Goal,
+    demands: Demands,
 ) -> ConflictError:
-    nearest = dict(error.nearest)
-    remark = "The SQNR must be met with a margin, so that it holds on new inputs too"
+    nearest: dict[str, float] = {
+        budget: getattr(each.costs, budget)
+        for budget, each in extremes.items()
+        if budget != "noise"
+    }
     if analysis.unmeasured:
-        nearest.pop("noise", None)
         remark = f"The SQNR is only estimated, since {analysis.unmeasured}"
-    return conflict_error(demands, goal, error.conflict, nearest, remark)
+        return conflict_error(demands, goal, error.conflict, nearest, remark)
+    verdict = extremes["noise"].verdict if "noise" in extremes else None
+    missed = {
+        each: verdict.worst(each).high
+        for each in goal.fidelity
+        if verdict and verdict.excess(each) > 1
+    }
+    remark = "Fidelity must be met with a margin, so that it holds on new inputs too"
+    return conflict_error(demands, goal, error.conflict, nearest, remark, missed)
 
 
 def _keep_to_weights(graph: ConstraintGraph) -> None:

@@ -31,7 +31,7 @@ class Blame:
 
     def __call__(self, candidate: Candidate) -> bool:
         """Rule out what one layer took, if it is to blame, and say whether one was."""
-        picks, noise = candidate.plan.picks, candidate.noise
+        picks, noise = candidate.plan.picks, candidate.verdict.noise
         if noise < max(_FAR_WORSE * candidate.plan.costs.noise, _NEGLIGIBLE_NOISE):
             return False
         if self._searches_left and self._rule_out_worst(picks, noise):

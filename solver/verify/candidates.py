@@ -1,19 +1,18 @@
 """Writing a plan out, and measuring the file that results."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from quantsat.solver.analysis import Analysis
-from quantsat.solver.backend import Artifact, Result
+from quantsat.solver.backend import Result
 from quantsat.solver.cache import digest_of
 from quantsat.solver.graph.kernels import reads_weights_only
 from quantsat.solver.graph.model import Picks
+from quantsat.solver.measure.judge import Verdict
 from quantsat.solver.measure.running import Runner
 from quantsat.solver.measure.timing import time_ratio
-from quantsat.solver.metrics.sqnr import Finding
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.profile.file import SavedProfile
 from quantsat.solver.solve.goal import Goal
@@ -32,14 +31,11 @@ class Candidate:
     path: Path
     result: Result
     costs: Costs
-    """Measured where they can be, and else as predicted. Noise is at its upper bound."""
-    outputs: Sequence[Finding] = ()
-    """The noise of each output on the held-out samples."""
+    """Measured where they can be, and else as predicted.
 
-    @property
-    def noise(self) -> float:
-        """The worst output's, as it was measured."""
-        return _worst(self.outputs)
+    Noise is to its limit as the worst metric's upper bound is to what was demanded.
+    """
+    verdict: Verdict = field(default_factory=Verdict)
 
 
 class Verifier:
@@ -65,16 +61,10 @@ class Verifier:
 
     def noise_with(self, picks: Picks) -> float:
         """For a model that is only tried, and never kept."""
-        assert self._analysis.reference is not None
+        assert self._analysis.judge is not None
         with TemporaryDirectory(dir=self._path.parent) as folder:
             runner = self._write(picks, Path(folder, self._path.name)).load()
-            return _worst(self._analysis.reference.noise_of(runner, bounded=False)[0])
-
-    def timed(self, result: Artifact, seconds: float) -> float:
-        """A model's time over the float model's."""
-        assert self._analysis.samples is not None
-        runner = result.load_for_timing(self._threads)
-        return time_ratio(runner, self._original, self._analysis.samples.largest(), seconds)
+            return self._analysis.judge.count(runner).noise
 
     def _write(self, picks: Picks, path: Path) -> Result:
         return self._analysis.model.write(self._analysis.encode(picks), path)
@@ -82,19 +72,29 @@ class Verifier:
     def _measure(self, plan: Plan, path: Path) -> Candidate:
         result = self._write(plan.picks, path)
         costs = plan.costs._replace(bytes=result.bytes)
-        if (reference := self._analysis.reference) is None:
+        if (judge := self._analysis.judge) is None:
             return Candidate(plan, path, result, costs._replace(noise=costs.noise * _UNMEASURED))
-        outputs, bound = reference.noise_of(result.load(), bounded="noise" in self._goal.limits)
-        costs = costs._replace(noise=bound)
+        demands = self._goal.fidelity
+        verdict = judge.estimate(result.load(), demands)
+        excess = max(map(verdict.excess, demands), default=0)
+        costs = costs._replace(
+            noise=excess * self._goal.limits["noise"] if demands else verdict.noise
+        )
         if self._profile:
             costs = costs._replace(latency=self._latency(plan, result, self._profile))
-        return Candidate(plan, path, result, costs, outputs)
+        return Candidate(plan, path, result, costs, verdict)
 
     def _latency(self, plan: Plan, result: Result, profile: SavedProfile) -> float:
         assert self._analysis.samples is not None
-        shapes = [array.shape for array in self._analysis.samples.largest().values()]
+        feed = self._analysis.samples.largest()
+        shapes = [array.shape for array in feed.values()]
+
+        def timed() -> float:
+            runner = result.load_for_timing(self._threads)
+            return time_ratio(runner, self._original, feed, _SECONDS_FOR_A_BUDGET)
+
         key = digest_of(self._analysis.model.digest, result.digest, shapes)
-        ratio = profile.timing(key, lambda: self.timed(result, _SECONDS_FOR_A_BUDGET))
+        ratio = profile.timing(key, timed)
         graph = self._analysis.graph
         is_like_float = all(reads_weights_only(graph, *pick) for pick in plan.picks.items())
         return 1.0 if is_like_float and abs(ratio - 1) < _TIMING_CHANCE else ratio
@@ -102,7 +102,3 @@ class Verifier:
     @cached_property
     def _original(self) -> Runner:
         return self._analysis.model.original.load_for_timing(self._threads)
-
-
-def _worst(outputs: Sequence[Finding]) -> float:
-    return max((each.noise.measured for each in outputs), default=0)

@@ -37,18 +37,19 @@ class Search:
     ) -> None:
         """`blame` rules out a kernel that a candidate shows to be bad, and says whether it did."""
         self._planner, self._verify, self._blame = planner, verify, blame
+        self.extremes: dict[Cost, Candidate] = {}
+        """After a conflict, the candidate that does best on each of its budgets."""
 
     def run(self, goal: Goal) -> Candidate:
-        """The best verified candidate, or a `ConflictError` whose nearest values were measured.
+        """The best verified candidate, or a `ConflictError` with `extremes`.
 
-        Asking for such a value repeats the search that found it, so it is sure to work.
+        Asking for what one of those reaches repeats its search, so it is sure to work.
         """
         solve = partial(self._solve, goal)
         outcome = self._pursue(goal, solve)
         if outcome.best:
             return outcome.best
         conflict = self._conflict(goal, outcome)
-        nearest: dict[str, float] = {}
         for budget in goal.limits:
             if f"budgets.{budget}" not in conflict:
                 continue
@@ -59,8 +60,8 @@ class Search:
                 # The prices were wrong to rule the goal out. Corrected, they may do better still.
                 better = self._pursue(goal, solve, _corrected(goal, [extreme])).best
                 return _best_of(goal, extreme, better)
-            nearest[budget] = getattr(extreme.costs, budget)
-        raise ConflictError("the demands cannot be met", conflict, nearest)
+            self.extremes[budget] = extreme
+        raise ConflictError("the demands cannot be met", conflict)
 
     def _pursue(
         self, goal: Goal, solve: Callable[[Limits], Plan], limits: Limits | None = None
@@ -122,7 +123,14 @@ class Search:
 
 
 def _best_of(goal: Goal, candidate: Candidate, other: Candidate | None) -> Candidate:
-    return other if other and goal.score(other.costs) <= goal.score(candidate.costs) else candidate
+    def score(each: Candidate) -> float:
+        # By what was demanded, a nearest value would be judged otherwise once it is asked for.
+        is_measured = bool(each.verdict.outputs)
+        return goal.score(
+            each.costs._replace(noise=each.verdict.noise) if is_measured else each.costs
+        )
+
+    return other if other and score(other) <= score(candidate) else candidate
 
 
 def _has_room(goal: Goal, limits: Limits, candidate: Candidate) -> bool:

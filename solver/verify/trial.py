@@ -1,4 +1,4 @@
-"""How the chosen model does on this machine. None of it has a say in the model's bytes."""
+"""How a quantized model does on this machine. None of it has a say in the model's bytes."""
 
 import subprocess
 import sys
@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import psutil
 
-from quantsat.solver.analysis import Analysis
 from quantsat.solver.backend import Artifact
-from quantsat.solver.profile.file import is_timed_here
-from quantsat.solver.verify.candidates import Candidate, Verifier
+from quantsat.solver.measure.timing import time_ratio
+from quantsat.solver.samples.feeds import Feed
 
 _TIMING_SECONDS = 0.3
 _POLLING_SECONDS = 0.001
@@ -41,15 +40,17 @@ class Trial:
 
 
 def try_out(
-    chosen: Candidate, analysis: Analysis, verifier: Verifier, threads: int, *, is_timed: bool
+    result: Artifact,
+    original: Artifact,
+    feed: Feed | None,
+    threads: int,
+    latency: float | None = None,
 ) -> Trial:
-    """`is_timed` says that the candidate's latency is a timing already."""
-    artifacts = chosen.result, analysis.model.original
-    loading, float_loading = (_measure_loading(each, threads) for each in artifacts)
-    latency = chosen.costs.latency if is_timed else None
-    can_be_timed = analysis.samples and float_loading and is_timed_here(analysis.graph.target)
-    if latency is None and can_be_timed:
-        latency = verifier.timed(chosen.result, _TIMING_SECONDS)
+    """It is timed on the `feed`, if there is one and its `latency` is not known yet."""
+    loading, float_loading = (_measure_loading(each, threads) for each in (result, original))
+    if latency is None and feed and float_loading:
+        runners = [each.load_for_timing(threads) for each in (result, original)]
+        latency = time_ratio(runners[0], runners[1], feed, _TIMING_SECONDS)
     return Trial(latency, loading, float_loading)
 
 

@@ -4,11 +4,12 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from quantsat.app import api, files
 from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
-from quantsat.app.cli.summaries import print_inference, print_quantization
+from quantsat.app.cli.summaries import is_page, print_inference, print_quantization, save_report
 from quantsat.app.demands import flag_name
 from quantsat.app.outputs import all_staged, require_writable
 from quantsat.ir.errors import InputError
@@ -22,9 +23,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     )
     parser.add_samples()
     parser.add_argument("-o", "--output", type=Path, required=True, help="Where the result goes.")
-    parser.add_argument(
-        "--report", type=Path, metavar="FILE", help="Save the full report, as .json or .html."
-    )
+    parser.add_report()
     parser.add_server()
     parser.add_options("demands", QuantizeOptions)
     args = parser.parse_args(arguments)
@@ -36,9 +35,8 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
         _quantize_program(args, options)
 
 
-def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> None:
-    as_page = args.report and files.format_of(args.report, ("json", "html")) == "html"
-    if as_page:
+def _quantize_model(args: argparse.Namespace, options: dict[str, Any]) -> None:
+    if is_page(args.report):
         options["explain"] = True
     files.format_of(args.output, output_formats(args.model))
     with all_staged(args.output, args.report) as (output, report_file):
@@ -51,12 +49,7 @@ def _quantize_model(args: argparse.Namespace, options: dict[str, object]) -> Non
                 progress=progress,
                 **options,
             )
-        if as_page:
-            from quantsat.app.html_report import render
-
-            files.write_bytes(report_file, render(report).encode())
-        elif args.report:
-            files.write_json(report_file, report)
+        save_report(report, args.report, report_file)
         print_quantization(report, args.output)
 
 

@@ -1,4 +1,4 @@
-"""Quantizations and trade-off curves: the same four routes for each, and a report page."""
+"""Jobs: the same four routes for each kind, and a page for a report."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
@@ -19,7 +19,16 @@ from quantsat.app.http.routing import (
 )
 from quantsat.app.http.threads import with_blobs
 from quantsat.app.inputs import parse_json
-from quantsat.app.jobs.models import KINDS, QUANTIZATION, Job, JobList, Kind, QuantizationResult
+from quantsat.app.jobs.models import (
+    COMPARISON,
+    KINDS,
+    QUANTIZATION,
+    ComparisonResult,
+    Job,
+    JobList,
+    Kind,
+    QuantizationResult,
+)
 from quantsat.app.logs import event
 from quantsat.ir.formats.text import decode
 
@@ -83,14 +92,20 @@ def list_jobs(
     return JobList(jobs=service.jobs.recent(owner, None, limit, offset))
 
 
-@router.get(
-    REPORT_PATH,
-    summary="Get a job's report as a page",
-    response_class=HTMLResponse,
-    responses=problems(404, 409),
-)
-def get_quantization_report(id: str, owner: TheOwner, service: TheService) -> HTMLResponse:
-    job = service.jobs.get(owner, QUANTIZATION, id)
-    if not isinstance(job.result, QuantizationResult):
-        raise ServiceError(f"the job has no report, since its state is {job.state}", 409)
-    return page_response(render(job.result.report))
+def _add_report(kind: Kind) -> None:
+    @router.get(
+        REPORT_PATH.replace("{kind}", kind.name),
+        name=f"get_{kind.name}_report",
+        summary="Get a job's report as a page",
+        response_class=HTMLResponse,
+        responses=problems(404, 409),
+    )
+    def get_report(id: str, owner: TheOwner, service: TheService) -> HTMLResponse:
+        job = service.jobs.get(owner, kind, id)
+        if not isinstance(job.result, QuantizationResult | ComparisonResult):
+            raise ServiceError(f"the job has no report, since its state is {job.state}", 409)
+        return page_response(render(job.result.report))
+
+
+_add_report(QUANTIZATION)
+_add_report(COMPARISON)

@@ -11,7 +11,7 @@ from quantsat.app import pages
 from quantsat.app.errors import ServiceError
 from quantsat.app.html_report.page import script_source
 
-REPORT_PATH = "/v1/quantizations/{id}/report.html"
+REPORT_PATH = "/v1/{kind}s/{id}/report.html"
 
 _POLICY = (
     f"default-src 'none'; script-src 'self' {script_source()}; style-src 'self' 'unsafe-inline';"
@@ -34,7 +34,7 @@ def is_page(path: str) -> bool:
 
 def is_report_visit(scope: Scope) -> bool:
     """Whether a browser followed a link to a report, which it does without any token."""
-    is_report = re.fullmatch(REPORT_PATH.format(id="[^/]+"), scope["path"])
+    is_report = re.fullmatch(REPORT_PATH.format(kind="[a-z]+", id="[^/]+"), scope["path"])
     wants_page = "text/html" in Headers(scope=scope).get("accept", "")
     return bool(is_report) and wants_page and scope["method"] == "GET"
 

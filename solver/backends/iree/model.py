@@ -1,13 +1,16 @@
 """A StableHLO program that is being quantized, and the modules that are compiled from it."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from quantsat.ir.core import Value
 from quantsat.ir.dialects.functions import function_name
+from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json, mlir
-from quantsat.solver.backend import Artifact, Result
+from quantsat.ir.types import Type
+from quantsat.solver.backend import Artifact, Counterpart, Result
 from quantsat.solver.backends.iree import reading, tools
 from quantsat.solver.backends.iree.inspector import IreeInspector
 from quantsat.solver.backends.iree.legality import IreeRules
@@ -18,10 +21,13 @@ from quantsat.solver.backends.iree.tools import ByName, Compiler, Function
 from quantsat.solver.cache import Cache, digest_of
 from quantsat.solver.encode.model import Encoding
 from quantsat.solver.graph.model import ConstraintGraph
+from quantsat.solver.measure.drift import LayerResults
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.running import Inspector, Runner
 from quantsat.solver.price.measured import Storage
+from quantsat.solver.read.program import Program
 from quantsat.solver.read.weights import Constants
+from quantsat.solver.samples.feeds import Feed
 
 _SETUP = """
 import mmap
@@ -67,6 +73,9 @@ class _Compiled:
     def require_valid(self) -> None:
         """It has compiled, which IREE's verifier is a part of."""
 
+    def layers(self, feeds: Sequence[Feed]) -> Iterable[LayerResults]:
+        return ()  # Ops have no names to match them by.
+
 
 class IreeModel(IreeRules):
     short_scales = False
@@ -75,7 +84,7 @@ class IreeModel(IreeRules):
         module = reading.read(path, copy := folder / "float.mlir")
         entry = reading.entry_point(module, function)
         self.program = reading.program_of(module, entry)
-        self._function, self._compiler = function_name(entry), compiler
+        self._function, self._compiler, self._folder = function_name(entry), compiler, folder
         self.original: Artifact = self._compiled(compiler.compile(copy))
         self.digest = digest_of(self.original.digest, self._function, tools.release())
         copy.unlink()
@@ -98,5 +107,20 @@ class IreeModel(IreeRules):
         )
         return self._compiled(self._compiler.compile_text(text))
 
+    @contextmanager
+    def counterpart(
+        self, path: Path, external_data: Mapping[str, Path] | None
+    ) -> Iterator[Counterpart]:
+        module = reading.read(path, copy := self._folder / "quantized.mlir")
+        entry = reading.entry_point(module, self._function)
+        theirs, ours = reading.program_of(module, entry), self.program
+        if _types(theirs) != _types(ours):
+            raise InputError("its arguments and results are not the float program's", path.name)
+        yield self._compiled(self._compiler.compile(copy))
+
     def _compiled(self, binary: Path) -> _Compiled:
         return _Compiled(binary, self._function, self.program.input_names)
+
+
+def _types(program: Program) -> list[Type]:
+    return [value.type for value in (*program.entry.arguments, *program.outputs)]

@@ -1,6 +1,7 @@
 """An ONNX model that is being quantized, and the files that are made of it."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,13 +9,14 @@ from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces import Shape
 from quantsat.ir.interfaces.onnx import CONV
-from quantsat.solver.backend import Artifact, Result
+from quantsat.solver.backend import Artifact, Counterpart, Result
 from quantsat.solver.backends.onnxruntime import legality
+from quantsat.solver.backends.onnxruntime.counterpart import OnnxCounterpart
 from quantsat.solver.backends.onnxruntime.inspect.inspector import OnnxInspector
 from quantsat.solver.backends.onnxruntime.lower.export import export
 from quantsat.solver.backends.onnxruntime.releases import Features, named, oldest_release
-from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
-from quantsat.solver.backends.onnxruntime.source import Source, model_digest
+from quantsat.solver.backends.onnxruntime.saved import SavedModel
+from quantsat.solver.backends.onnxruntime.source import Source, snapshot
 from quantsat.solver.backends.onnxruntime.storage import OnnxStorage
 from quantsat.solver.backends.onnxruntime.validity import require_loadable, require_valid
 from quantsat.solver.cache import Cache
@@ -23,42 +25,16 @@ from quantsat.solver.encode.model import Encoding
 from quantsat.solver.graph.legality import Request
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
-from quantsat.solver.measure.running import Inspector, Runner
+from quantsat.solver.measure.running import Inspector
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.price.measured import Storage
 from quantsat.solver.read.program import Program
 from quantsat.solver.read.weights import Constants, Weight
 from quantsat.solver.targets import Format, Target
 
-_SETUP = """
-import onnxruntime
-options = onnxruntime.SessionOptions()
-options.intra_op_num_threads, options.log_severity_level = int(sys.argv[2]), 4
-"""
-_LOAD = 'onnxruntime.InferenceSession(sys.argv[1], options, ["CPUExecutionProvider"])'
-
 
 @dataclass
-class _File:
-    path: Path
-    bytes: int
-
-    @property
-    def digest(self) -> str:
-        return model_digest(self.path)
-
-    def load(self) -> Runner:
-        return Session(self.path)
-
-    def load_for_timing(self, threads: int) -> Runner:
-        return Session(self.path, Purpose.TIMING, threads)
-
-    def loading_code(self, threads: int) -> tuple[str, str, Sequence[str]]:
-        return _SETUP, _LOAD, [str(self.path), str(threads)]
-
-
-@dataclass
-class _Result(_File):
+class _Result(SavedModel):
     needs: str
     original: Path
     target: Target
@@ -75,7 +51,7 @@ class OnnxModel:
         self._features = Features.of(module, options.runtime_version)
         names = onnx.input_names(module), onnx.output_names(module)
         self.program = Program(module, onnx.main_block(module), *names, source.interface.defaults)
-        self.original: Artifact = _File(source.path, source.bytes)
+        self.original: Artifact = SavedModel(source.path, source.bytes)
         self.digest, self.short_scales = self.original.digest, target.folds_constants
 
     def why_illegal(self, request: Request, shapes: Mapping[Value, Shape]) -> str | None:
@@ -110,3 +86,10 @@ class OnnxModel:
         size = sum(file.stat().st_size for file in onnx.model_files(path))
         needs = f"onnxruntime>={named(oldest_release(module))}"
         return _Result(path, size, needs, self._source.path, self._target)
+
+    @contextmanager
+    def counterpart(
+        self, path: Path, external_data: Mapping[str, Path] | None
+    ) -> Iterator[Counterpart]:
+        with snapshot(path, external_data) as quantized:
+            yield OnnxCounterpart(quantized, self._source, path.name)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from quantsat.solver.metrics.sqnr import BROKEN, Scoring, worst_by_output
+from quantsat.solver.metrics.bounds import BROKEN
+from quantsat.solver.metrics.sqnr import Scoring, worst_by_output
 
 
 def noise(batches):
@@ -58,8 +59,8 @@ def test_noise_that_one_sample_carries_gets_a_wider_margin(y):
     spiked = y.copy()
     spiked[0] += 1
     even, uneven = (noise([({"x": y}, y, guess)]) for guess in (y + 0.1, spiked))
-    assert even.measured < even.upper_bound < 1.2 * even.measured
-    assert uneven.upper_bound > 5 * uneven.measured
+    assert even.measured < even.high < 1.3 * even.measured
+    assert uneven.high > 5 * uneven.measured
 
 
 def test_padding_is_left_out_when_the_mask_also_covers_a_cache(y):

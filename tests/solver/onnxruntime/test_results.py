@@ -196,7 +196,7 @@ def test_the_result_is_timed_without_changing_its_bytes(job, monkeypatch):
             threads.append(candidate._session.get_session_options().intra_op_num_threads)
             return ratio
 
-        monkeypatch.setattr("quantsat.solver.verify.candidates.time_ratio", timed)
+        monkeypatch.setattr("quantsat.solver.verify.trial.time_ratio", timed)
         report = job(threads=2)
         assert (report.speedup, report.speedup_measured) == (1 / ratio, True)
         written.add(job.output.read_bytes())
@@ -222,9 +222,9 @@ def test_a_model_that_is_replaced_during_a_run_poisons_nothing(tmp_path, monkeyp
     def open_while_replacing(*arguments):
         job.model.write_bytes(other.read_bytes()) if in_place else other.replace(job.model)
         monkeypatch.undo()
-        return flow.open_samples(*arguments)
+        return flow.read_data(*arguments)
 
-    monkeypatch.setattr(flow, "open_samples", open_while_replacing)
+    monkeypatch.setattr(flow, "read_data", open_while_replacing)
     job()
     during = job.output.read_bytes()
     job()

@@ -12,11 +12,16 @@ from safetensors.numpy import save_file
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.ir.formats import onnx
 from quantsat.solver.read.program import Program
-from quantsat.solver.samples.reading import open_samples
+from quantsat.solver.samples import reading
+from quantsat.solver.samples.processor import Processor
 from tests.onnx_models import Builder
 
 X = np.arange(12 * 6, dtype=np.float32).reshape(12, 2, 3)
 IDS = np.arange(12 * 4).reshape(12, 4)
+
+
+def open_samples(path, program):
+    return reading.open_samples(path, program, Processor(path.parent))
 
 
 def program_of(path):
@@ -70,7 +75,7 @@ def test_links_are_followed_but_not_in_circles_or_out_of_the_top(tmp_path, model
 def test_a_link_that_leads_nowhere_is_an_error(tmp_path, model):
     folder = folder_of(tmp_path / "samples", [{"x": x} for x in X])
     (folder / "more").symlink_to("unmounted")
-    with pytest.raises(InputError, match="samples/more: cannot read the samples"):
+    with pytest.raises(InputError, match="samples/more: cannot read the file"):
         open_samples(folder, model(x=["n", 2, 3]))
 
 
@@ -97,12 +102,12 @@ def test_every_container_gives_the_same_feeds_and_digest(tmp_path, model, npz):
     assert open_samples(npz(x=X, ids=IDS + 1), module).digest != opened[0].digest
 
 
-def test_batches_join_neighbours_of_one_shape(tmp_path, model):
+def test_batches_join_samples_of_one_shape(tmp_path, model):
     lengths = [3, 3, 3, 5, 5, 3]
     folder = folder_of(tmp_path / "s", [{"ids": np.full(n, i)} for i, n in enumerate(lengths)])
     samples = open_samples(folder, model(ids=["n", "length"]))
     batches = [feed["ids"][:, 0].tolist() for feed in samples.batches(range(6), 2)]
-    assert batches == [[0, 1], [2], [3, 4], [5]]
+    assert batches == [[0, 1], [3, 4], [2, 5]]
 
 
 @pytest.mark.parametrize("shape", [[1, 2, 3], ["time", 3], [2, 3]])
@@ -146,7 +151,7 @@ def with_value(value):
     ("arrays", "message"),
     [
         ({"Pixel": X}, "input 'pixels'; is 'Pixel' meant for it"),
-        ({"arr_0": X}, "input 'pixels'; the file has 'ids', 'arr_0'"),
+        ({"arr_0": X}, "input 'pixels'; the sample has 'ids', 'arr_0'"),
         ({"pixels": X[..., :2]}, r"'pixels' takes the shape \[\?, 2, 3\], not \[2, 2\]"),
         ({"pixels": X.astype(np.uint8)}, "'pixels' takes float32, not uint8"),
         ({"pixels": X, "ids": IDS / 1}, "'ids' takes int64, not float64"),
@@ -180,7 +185,7 @@ def test_other_files_are_refused(tmp_path, model):
 
 
 def test_a_zip_bomb_is_refused_at_any_depth(tmp_path, model, monkeypatch):
-    monkeypatch.setattr("quantsat.solver.samples.files.UNPACKED_ALLOWANCE_BYTES", 1 << 20)
+    monkeypatch.setattr("quantsat.solver.samples.unpacking.UNPACKED_ALLOWANCE_BYTES", 1 << 20)
     np.savez_compressed(tmp_path / "flat.npz", x=np.zeros((1024, 1024), np.float32))
     inner = io.BytesIO()
     np.savez_compressed(inner, x=np.zeros(1 << 17, np.float32))

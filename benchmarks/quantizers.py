@@ -1,0 +1,45 @@
+"""Running quantizers and the scorer on a real model, each as a process of its own."""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.measure import TOOLS, Usage, launch
+from benchmarks.plan import Plan
+
+Figures = dict[str, float]
+
+
+class Result(NamedTuple):
+    model: Path
+    usage: Usage
+    report: Figures
+
+
+def quantize(
+    plan: Plan,
+    folder: Path,
+    *flags: object,
+    home: str,
+    samples: Path | None = None,
+    format: str = "onnx",
+) -> Result:
+    """Runs with the same `home` share an analysis cache."""
+    output, report = plan.scratch / f"quantized.{format}", plan.scratch / "report.json"
+    inputs = folder / f"model.{format}", "--samples", samples or folder / "calibration.npz"
+    command = TOOLS / "quantsat", "quantize", *inputs, "-o", output, "--report", report, *flags
+    usage, _ = launch(*command, QUANTSAT_HOME=str(plan.scratch / home))
+    return Result(output, usage, json.loads(report.read_text()))
+
+
+@cache
+def run_peer(python: str, recipes: Path, folder: Path, recipe: str) -> Result:
+    # NNCF_CI keeps NNCF from reporting its use.
+    usage, _ = launch(python, recipes / "peers.py", folder, recipe, NNCF_CI="1")
+    return Result(folder / f"{recipe}.onnx", usage, {})
+
+
+def score_of(recipes: Path, folder: Path, model: Path) -> Figures:
+    return dict(json.loads(launch(sys.executable, recipes / "score.py", folder, model)[1]))

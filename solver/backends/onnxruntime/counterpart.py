@@ -1,0 +1,124 @@
+"""Any quantizer's ONNX model beside its float one, matched by the names that both have."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from quantsat.ir.core import Module, Operation, Value
+from quantsat.ir.errors import InputError
+from quantsat.ir.formats import onnx
+from quantsat.ir.interfaces import Linear, as_linear, clamp_bounds
+from quantsat.ir.tensors import Array
+from quantsat.solver.backends.onnxruntime.inspect.fragment import Fragment, steps_of
+from quantsat.solver.backends.onnxruntime.releases import named, oldest_release
+from quantsat.solver.backends.onnxruntime.runtime import Purpose
+from quantsat.solver.backends.onnxruntime.saved import SavedModel
+from quantsat.solver.backends.onnxruntime.source import Source
+from quantsat.solver.measure.drift import LayerResults
+from quantsat.solver.measure.running import Outputs, Runner
+from quantsat.solver.metrics.outputs import real_positions
+from quantsat.solver.read.aliases import layer_name
+from quantsat.solver.read.values import values_read
+from quantsat.solver.samples.feeds import Feed
+
+_ROWS_PER_FEED = 256
+_MOST_SOURCES = 64
+
+
+@dataclass(frozen=True)
+class _Reordered:
+    session: Any
+    names: Sequence[str]
+
+    def run(self, feed: Mapping[str, Array]) -> Outputs:
+        return list(self.session.run(feed, self.names))
+
+
+class OnnxCounterpart(SavedModel):
+    def __init__(self, quantized: Source, original: Source, name: str) -> None:
+        super().__init__(quantized.path, quantized.bytes)
+        self._ours, self._theirs = (
+            onnx.read(each.path, interface=each.interface) for each in (original, quantized)
+        )
+        self.needs = f"onnxruntime>={named(oldest_release(self._theirs))}"
+        for side, names_in in ("input", onnx.input_names), ("output", onnx.output_names):
+            ours, theirs = set(names_in(self._ours)), set(names_in(self._theirs))
+            if odd := sorted(ours ^ theirs if side == "input" else ours - theirs):
+                listed = ", ".join(map(repr, odd))
+                raise InputError(f"only one of the two models has the {side} {listed}", name)
+
+    def load(self) -> Runner:
+        return _Reordered(super().load(), onnx.output_names(self._ours))
+
+    def require_valid(self) -> None:
+        """It is not ours to refuse."""
+
+    def layers(self, feeds: Sequence[Feed]) -> Iterator[LayerResults]:
+        if not (twins := _twins(self._ours, self._theirs)):
+            return
+        watched = [layer.op.result for layer in twins], list(twins.values())
+        fragments = [
+            Fragment(module, steps_of(module), list(dict.fromkeys(values)), (), Purpose.AS_WRITTEN)
+            for module, values in zip((self._ours, self._theirs), watched, strict=True)
+        ]
+        rows: dict[Linear, list[Array]] = {}
+        for feed in feeds:
+            ours = fragments[0].run(onnx.bind_inputs(self._ours, feed))
+            theirs = fragments[1].run(onnx.bind_inputs(self._theirs, feed))
+            for layer, twin in twins.items():
+                if (expected := ours[layer.op.result]).size == theirs[twin].size > 0:
+                    pair = np.stack([expected, theirs[twin].reshape(expected.shape)])
+                    rows.setdefault(layer, []).append(self._rows(layer, pair, feed))
+        sources = _sources(self._ours, {layer.op for layer in rows})
+        for layer, parts in rows.items():
+            kind, (expected, actual) = layer.op.name.partition(".")[2], np.concatenate(parts, 1)
+            yield LayerResults(layer_name(layer.op), kind, sources[layer.op], expected, actual)
+
+    def _rows(self, layer: Linear, pair: Array, feed: Feed) -> Array:
+        """[2, rows, channels]. A quantizer may have made the clamp after a layer a part of it."""
+        users = list(layer.op.result.users)
+        if len(users) == 1 and (bounds := clamp_bounds(users[0], self._ours)):
+            pair = pair.clip(*bounds)
+        if layer.window:
+            pair = np.moveaxis(pair, 2, -1)
+        elif (real := real_positions(pair[0], feed)) is not None:
+            pair = pair[:, real]
+        rows = pair.reshape(2, -1, pair.shape[-1])
+        return rows[:, np.random.default_rng(0).permutation(rows.shape[1])[:_ROWS_PER_FEED]]
+
+
+def _twins(ours: Module, theirs: Module) -> dict[Linear, Value]:
+    """For each float layer, the tensor of its result's name, or else that of its node's name."""
+    steps = steps_of(theirs)
+    by_node = {op.location: op.results[0] for op in steps if op.location and op.results}
+    by_tensor = {value.id: value for op in steps for value in op.results}
+    twins = {}
+    for layer in filter(None, map(as_linear, steps_of(ours))):
+        # Names that are mere numbers, as tools give them, may be another tensor's by chance.
+        is_told = not layer.op.result.id.lstrip("_%").isdigit()
+        twin = by_node.get(layer.op.location or "")
+        if twin := twin or (by_tensor.get(layer.op.result.id) if is_told else None):
+            twins[layer] = _as_rounded(twin)
+    return twins
+
+
+def _as_rounded(value: Value) -> Value:
+    """After the rounding that follows it, if one does."""
+    for name in "onnx.QuantizeLinear", "onnx.DequantizeLinear":
+        if value.users and all(user.name == name for user in value.users):
+            value = next(iter(value.users)).result
+    return value
+
+
+def _sources(module: Module, layers: set[Operation]) -> dict[Operation, list[str]]:
+    """For each layer, the few nearest ones that its input comes from."""
+    behind: dict[Value, list[str]] = {}
+    found = {}
+    for op in steps_of(module):
+        names = [*dict.fromkeys(name for v in values_read(op) for name in behind.get(v, ()))]
+        if op in layers:
+            found[op], names = names, [layer_name(op)]
+        behind |= dict.fromkeys(op.results, names[-_MOST_SOURCES:])
+    return found
