@@ -80,7 +80,7 @@ def test_only_the_samples_of_a_folder_are_uploaded(cli, server, reference):
     for folder in "folder/.git", "linked":
         Path(folder).mkdir(parents=True)
     Path("folder/more").symlink_to("../linked")
-    names = ["0.npz", "more/1.npz", "more/no extension", ".git/2.npz", ".3.npz"]
+    names = ["samples/0.npz", "samples/more/1.npz", "more/no extension", ".git/2.npz", ".3.npz"]
     for name, sample in zip(names, np.load(reference.samples)["x"], strict=False):
         with Path("folder", name).open("wb") as file:
             np.savez(file, x=sample)
