@@ -80,7 +80,7 @@ def test_only_the_samples_of_a_folder_are_uploaded(cli, server, reference):
     for folder in "folder/.git", "linked":
         Path(folder).mkdir(parents=True)
     Path("folder/more").symlink_to("../linked")
-    names = ["samples/0.npz", "samples/more/1.npz", "more/no extension", ".git/2.npz", ".3.npz"]
+    names = ["0.npz", "more/1.npz", "more/no extension", ".git/2.npz", ".3.npz"]
     for name, sample in zip(names, np.load(reference.samples)["x"], strict=False):
         with Path("folder", name).open("wb") as file:
             np.savez(file, x=sample)
@@ -91,7 +91,7 @@ def test_only_the_samples_of_a_folder_are_uploaded(cli, server, reference):
     command = ["quantize", reference.model, "--samples", "folder", "-o", "out.onnx"]
     assert settled_run(cli(*command, "--server", server.url)) == settled_run(cli(*command))
     sent = server.http.get(uploads(server)[-1]).content
-    assert zipfile.ZipFile(io.BytesIO(sent)).namelist() == names[:3]
+    assert zipfile.ZipFile(io.BytesIO(sent)).namelist() == [f"samples/{n}" for n in names[:3]]
 
 
 @pytest.mark.skipif(not is_timed_here(load_target("onnxruntime")), reason="another architecture")
