@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from quantsat.app import files
-from quantsat.app.outputs import require_writable, staged
+from quantsat.app.outputs import require_output_for, require_writable, staged
 from quantsat.app.passes import Step, checked_options, run_steps
 from quantsat.ir.collector import collector_paused
 from quantsat.ir.core import Module
@@ -79,15 +79,13 @@ def quantize(
     from quantsat.app.demands import as_flags
     from quantsat.app.references import files_in
     from quantsat.app.spooling import spooled
-    from quantsat.solver.backends import output_formats
     from quantsat.solver.options import QuantizeOptions
 
     model, output = files.require(Path(model)), Path(output)
     own = _own_score(score, max_score_drop, server)
     with spooled(samples, options) as (path, options):
         demands = checked_options(QuantizeOptions, options)
-        files.format_of(output, output_formats(model))
-        require_writable([output], [model, path, *files_in(demands)])
+        require_output_for(model, output, [path, *files_in(demands)])
         with staged(output) as draft:
             if server:
                 with _connect(server) as client:

@@ -36,7 +36,7 @@ from quantsat.app.logs import log
 from quantsat.app.passes import Step, find_pass
 from quantsat.app.problems import ProblemDetails, as_error
 from quantsat.app.references import digest_of, with_digests
-from quantsat.app.zips import zipped
+from quantsat.app.zips import unzipped, zipped
 from quantsat.ir.core import Module
 from quantsat.ir.drafts import blaming
 from quantsat.ir.errors import InputError
@@ -120,7 +120,7 @@ class Client:
         inputs = self._upload_inputs(model, samples, options, progress)
         # Only a result over 2 GB holds its own name. Others are shared whatever they are called.
         name = {"output_name": output.name} if inputs["external_data"] else {}
-        if output.suffix.lower() != model.suffix.lower():
+        if not model.is_dir() and output.suffix.lower() != model.suffix.lower():
             name.setdefault("output_name", UNNAMED_MODEL + output.suffix)
         result = self._run(QUANTIZATION, validate(QuantizationRequest, inputs | name), progress)
         assert isinstance(result, QuantizationResult)
@@ -132,6 +132,11 @@ class Client:
                 # A parallel build saved its own timing first, and a rebuild would go by that.
                 return self.quantize(model, samples, output, options, progress)
         progress("download", 1)
+        if model.is_dir():
+            self.download(result.model, archive := output.with_name(f"{output.name}.zip"))
+            unzipped(archive, output)
+            archive.unlink()
+            return result.report
         self.download(result.model, output)
         if data := result.external_data.get(f"{output.name}.data"):
             self.download(data, output.with_name(f"{output.name}.data"))
@@ -206,15 +211,19 @@ class Client:
             inputs["samples"] = (
                 self.upload(samples) if members is None else self._upload_zip(members)
             )
-            if needs_processor(samples) and not options.processor:
+            if needs_processor(samples) and not (options.processor or model.is_dir()):
                 options = replace(options, processor=str(own_folder(model)))
         return inputs | {"options": with_digests(options, upload_option)}
 
     def _upload_model(self, model: Path) -> tuple[str, dict[str, str]]:
         # Slow to import.
         from quantsat.ir.formats.onnx import external_files
-        from quantsat.solver.backends import output_formats
+        from quantsat.solver.backends import export_in, output_formats
+        from quantsat.solver.samples.files import all_files
 
+        if model.is_dir():
+            export_in(model)  # What is no export is not uploaded.
+            return self._upload_zip(all_files(model)), {}
         data_files = external_files(model) if "onnx" in output_formats(model) else {}
         return self.upload(model), {name: self.upload(file) for name, file in data_files.items()}
 

@@ -39,7 +39,7 @@ def format_in(blob: Path) -> str:
 
 def name_of(path: Path) -> str:
     """A file's name as text, whatever bytes it is made of."""
-    return os.fsencode(path.name).decode(errors="replace")
+    return os.fsencode(path.name or path.resolve().name).decode(errors="replace")
 
 
 def require(path: Path) -> Path:

@@ -77,9 +77,12 @@ def _notes(
         and not is_stated
         and chosen.verdict.noise > noise_of(DEFAULT_SQNR_DB)
     ):
+        left, option = f"only {report.sqnr_db:.1f} dB", "min_sqnr"
+        if analysis.model.program.decoding:
+            left, option = f"a KL of {report.metrics['kl']:.2g}", "max_kl"
         yield (
-            f"The budgets leave only {report.sqnr_db:.1f} dB, so results may differ visibly from "
-            "the float model's. Loosen them, or set min_sqnr to refuse such a model."
+            f"The budgets leave {left}, so results may differ visibly from the float model's. "
+            f"Loosen them, or set {option} to refuse such a model."
         )
     if unvouched := _unvouched(chosen.plan, analysis):
         yield (

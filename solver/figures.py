@@ -31,7 +31,8 @@ def figures_of(
         size_ratio=result.bytes / original_bytes,
         speedup=1 / trial.latency if trial.latency else 1,
         speedup_measured=trial.latency is not None,
-        sqnr_db=decibels(verdict.noise) if judge else None,
+        prompt_speedup=1 / trial.prompt_latency if trial.prompt_latency else None,
+        sqnr_db=min((decibels(each.noise.measured) for each in verdict.outputs), default=None),
         memory_bytes=trial.loading.peak_bytes if trial.loading else None,
         float_memory_bytes=trial.float_loading.peak_bytes if trial.float_loading else None,
         load_seconds=trial.loading.seconds if trial.loading else None,
@@ -77,15 +78,16 @@ def _add_fidelity(figures: Figures, judge: Judge, verdict: Verdict) -> None:
         )
         for each in verdict.outputs
     ]
-    baselines = {m.scale: m.baseline for m in task.metrics if m.baseline is not None}
+    metrics = {metric.scale: metric for metric in task.metrics}
     for scale in dict.fromkeys(each.scale for each in verdict.losses):
         losses = (each.loss for each in verdict.losses if each.scale is scale)
         worst = map(
             max, zip(*((each.measured, each.low, each.high) for each in losses), strict=True)
         )
-        if (baseline := baselines.get(scale)) is not None:
-            figures.metrics[f"float_{scale.name}"] = baseline
-        figure, *ends = (scale.as_figure(e) if baseline is None else baseline - e for e in worst)
+        metric = metrics.get(scale)
+        if metric and metric.baseline is not None:
+            figures.metrics[f"float_{scale.name}"] = metric.baseline
+        figure, *ends = map(metric.figure if metric else scale.as_figure, worst)
         figures.intervals[scale.name] = Interval(low=min(ends), high=max(ends))
         if scale is not SQNR:
             figures.metrics[scale.name] = figure

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.backend import Model
-from quantsat.solver.backends import backend_of, target_for
+from quantsat.solver.backends import backend_of, export_in, target_for
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.calibration import Calibration, calibrate
 from quantsat.solver.calibrate.ranges import apply_ranges
@@ -28,19 +27,20 @@ from quantsat.solver.graph.legality import Knowledge, legal_graph, offer_formats
 from quantsat.solver.measure.data import Data, read_data
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.judge import Judge
-from quantsat.solver.measure.reference import measure_reference
+from quantsat.solver.measure.reference import Reference, measure_reference
 from quantsat.solver.measure.unseen import after_silent_inputs
 from quantsat.solver.metrics.own import OwnScore
 from quantsat.solver.metrics.task import Demand, stated_demands
 from quantsat.solver.options import CompareOptions, QuantizeOptions, TradeoffOptions
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.latency import with_threads
-from quantsat.solver.price.measured import MeasuredEvidence
+from quantsat.solver.price.measured import MeasuredEvidence, workloads_of
 from quantsat.solver.price.noise import measure_noise
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
 from quantsat.solver.profile.own import own_profile
 from quantsat.solver.progress import Progress, quietly
-from quantsat.solver.read.weights import find_constants
+from quantsat.solver.read.program import Program
+from quantsat.solver.read.weights import Constants, find_constants
 from quantsat.solver.report import ComparisonReport, QuantizationReport, TradeoffReport
 from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.solve.conflicts import conflict_error
@@ -79,19 +79,28 @@ def quantize_model(
             profile = own_profile(backend_of(target), target, options.threads, cache, progress)
         goal, planner = _problem(analysis, options, demands, profile)
         timings = profile if is_timed else None
-        verifier = Verifier(analysis, goal, Path(folder, output.name), timings, options.threads)
+        verifier = Verifier(
+            analysis,
+            goal,
+            Path(folder, _model_in(path).name if path.is_dir() else output.name),
+            timings,
+            options.threads,
+        )
         chosen, notes = best_model(analysis, planner, verifier, goal, options, progress)
         latency = chosen.costs.latency if is_timed else None
         trial = try_out(
-            chosen.result, model.original, _to_time(given, target), options.threads, latency
+            chosen.result,
+            model.original,
+            _to_time(given, target),
+            options.threads,
+            latency,
+            decodes=bool(model.program.decoding),
         )
         report = report_on(chosen, analysis, planner.pricer, goal, trial, notes)
         if options.explain:
-            report.tradeoff = _curve(planner, goal, options)
+            report.tradeoff = _curve(analysis, planner, goal, options)
             report.graph = describe(analysis.graph, chosen.plan.picks)
-        # A data file goes first, so that the model never names one that is not there yet.
-        for file in sorted(chosen.path.parent.iterdir(), reverse=True):
-            file.replace(output.with_name(file.name))
+        _put_in_place(chosen.path.parent, path, output)
     progress("write", 1)
     return report
 
@@ -112,16 +121,15 @@ def analyse(
 
     # Measure the float model.
     unseen = after_silent_inputs(program, samples) if samples else {}
-    measured = _float_model(model, given, cache)
+    measured = _float_model(model, given, target, cache)
     float_model, unmeasured = (None, measured) if isinstance(measured, str) else (measured, None)
     _require_measurable(target, options, demands, unmeasured)
     judge = Judge(program, float_model.reference, given, demands) if float_model else None
     if float_model and model.equalize(float_model, unseen, cache):
-        changed = find_constants(module, is_measured=True)
-        float_model = replace(
-            float_model, constants=changed, inspector=model.inspector(changed, cache)
-        )
-    constants = float_model.constants if float_model else find_constants(module, is_measured=False)
+        float_model = _inspected(model, float_model.reference, target, cache)
+    constants = (
+        float_model.constants if float_model else _constants(program, target, is_measured=False)
+    )
     shapes = float_model.shapes if float_model else {}
 
     # Build the graph, and calibrate the tensors that its kernels need.
@@ -144,6 +152,7 @@ def analyse(
         graph,
         patterns,
         MeasuredEvidence(shapes, noise, model.storage(graph, constants)),
+        workloads_of(float_model),
         lambda picks: encode_model(graph, picks, constants, encoder, noise.divisors),
     )
 
@@ -164,7 +173,7 @@ def tradeoff_curve(
         analysis = analyse(model, given, target, no_budgets, cache, progress)
     progress("solve", 0.9)
     goal, planner = _problem(analysis, no_budgets, (), profile)
-    return _curve(planner, goal, no_budgets)
+    return _curve(analysis, planner, goal, no_budgets)
 
 
 def compare_models(
@@ -183,12 +192,16 @@ def compare_models(
     target, settings = target_for(path, options.target), QuantizeOptions(**vars(options))
     with (
         _opened(path, external_data, target, settings, cache, progress) as model,
-        model.counterpart(quantized, quantized_data) as other,
+        model.counterpart(_model_in(quantized), quantized_data) as other,
     ):
         given = read_data(model.program, path, samples, settings, score)
         progress("measure", 0.1)
         measured = _float_model(
-            model, given, _cache_for(model, given, target, cache, "compare"), calibrates=False
+            model,
+            given,
+            target,
+            _cache_for(model, given, target, cache, "compare"),
+            calibrates=False,
         )
         if isinstance(measured, str):
             raise InputError(f"the models cannot be compared, since {measured}")
@@ -213,7 +226,7 @@ def with_statistics(
     with _opened(path, None, target, options, cache, progress) as model:
         program, given = model.program, read_data(model.program, path, samples_path, options)
         assert given.samples is not None
-        constants = find_constants(program.module, is_measured=True)
+        constants = _constants(program, target)
         inspector = model.inspector(constants, _cache_for(model, given, target, cache))
         add_statistics(program, inspector, given.samples, progress)
     return program.module
@@ -233,9 +246,29 @@ def _opened(
         # How BLAS splits a sum among threads changes its last bits, and so at times a weight.
         threadpool_limits(1, "blas"),
         np.errstate(all="ignore"),
-        backend_of(target).open(path, external_data, target, options, cache) as model,
+        backend_of(target).open(_model_in(path), external_data, target, options, cache) as model,
     ):
         yield model
+
+
+def _model_in(path: Path) -> Path:
+    return export_in(path).model if path.is_dir() else path
+
+
+def _put_in_place(written: Path, source: Path, output: Path) -> None:
+    if source.is_dir():
+        export_in(source).copy_the_rest(written)
+        written.chmod(source.stat().st_mode | 0o700)
+        written.replace(output)
+        return
+    # A data file goes first, so that the model never names one that is not there yet.
+    for file in sorted(written.iterdir(), reverse=True):
+        file.replace(output.with_name(file.name))
+
+
+def _constants(program: Program, target: Target, *, is_measured: bool = True) -> Constants:
+    step = program.decoding.step if program.decoding and target.decodes else ()
+    return find_constants(program.module, is_measured=is_measured, step=step)
 
 
 def _to_time(given: Data, target: Target) -> Feed | None:
@@ -250,13 +283,12 @@ def _cache_for(model: Model, given: Data, target: Target, root: Path, *purpose: 
 
 
 def _float_model(
-    model: Model, given: Data, cache: Cache, *, calibrates: bool = True
+    model: Model, given: Data, target: Target, cache: Cache, *, calibrates: bool = True
 ) -> FloatModel | str:
     """Or else why it cannot be measured."""
     if (samples := given.samples) is None:
         return "there are no samples"
-    constants = find_constants(model.program.module, is_measured=True)
-    inspector = model.inspector(constants, cache)
+    inspector = model.inspector(_constants(model.program, target), cache)
     found = measure_reference(
         model.program,
         samples,
@@ -266,11 +298,13 @@ def _float_model(
         given.state,
         calibrates=calibrates,
     )
-    if isinstance(found, str):
-        return found
-    return FloatModel(
-        model.program, constants, found, inspector, inspector.shapes(samples.largest())
-    )
+    return found if isinstance(found, str) else _inspected(model, found, target, cache)
+
+
+def _inspected(model: Model, reference: Reference, target: Target, cache: Cache) -> FloatModel:
+    inspector = model.inspector(constants := _constants(model.program, target), cache)
+    shapes = inspector.shapes(reference.samples.largest())
+    return FloatModel(model.program, constants, reference, inspector, shapes)
 
 
 def _require_measurable(
@@ -306,12 +340,14 @@ def _problem(
     task = analysis.judge.task if analysis.judge else None
     goal = goal_with_defaults(options, target, evidence.storage, demands, task)
     table = profile.latency if profile else with_threads(target.latency, options.threads)
-    pricer = Pricer(module, analysis.graph, evidence, table)
+    pricer = Pricer(module, analysis.graph, evidence, table, analysis.workloads)
     return goal, Planner(module, pricer, analysis.patterns, options.work_limit)
 
 
-def _curve(planner: Planner, goal: Goal, options: QuantizeOptions) -> TradeoffReport:
+def _curve(
+    analysis: Analysis, planner: Planner, goal: Goal, options: QuantizeOptions
+) -> TradeoffReport:
     try:
-        return tradeoff(planner, goal)
+        return tradeoff(planner, goal, decodes=bool(analysis.workloads))
     except ConflictError as error:
         raise conflict_error(options, goal, error.conflict, {}) from None

@@ -41,6 +41,8 @@ class TradeoffPoint(Record):
     size_ratio: float
     speedup: float
     sqnr_db: float
+    kl: float | None = None
+    """For a decoder, whose `sqnr_db` here is just this on a scale where 0.03 is 20 dB."""
 
 
 class TradeoffReport(Record):
@@ -98,10 +100,12 @@ class Figures(Record):
     speedup: float
     speedup_measured: bool
     """Whether `speedup` was timed. That takes samples, and a target that runs here."""
+    prompt_speedup: float | None = None
+    """For a decoder, whose `speedup` is that of a decoding step: that of a prompt."""
     sqnr_db: float | None
     """The worst output on held-out samples. Absent if it could not be measured."""
     metrics: dict[str, float] = Field(default_factory=dict)
-    """Those of agreement, kl, cosine, accuracy and float_accuracy that apply."""
+    """Those of agreement, kl, cosine, accuracy and perplexity that apply, and `float_` ones."""
     intervals: dict[str, Interval] = Field(default_factory=dict)
     """For `sqnr_db`, and for each metric of the quantized model."""
     outputs: list[Output] = Field(default_factory=list)

@@ -39,8 +39,10 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         refresh_per_second=4,
+        speed_estimate_period=3600,  # Steps differ in pace, so the whole run says most.
         transient=True,
     ) as bar:
         task = bar.add_task("start", total=1)

@@ -76,7 +76,9 @@ def print_tradeoff(report: TradeoffReport) -> None:
     print(f"Predicted for {plain(report.target)}.")
     for title, points in ("By size", report.by_size), ("By speed", report.by_speed):
         print(f"\n{title}")
-        print_table([("size", "speedup", "SQNR"), *map(_point, points)])
+        print_table(
+            [("size", "speedup", "SQNR" if points[0].kl is None else "KL"), *map(_point, points)]
+        )
 
 
 def _print_notes(notes: list[str]) -> None:
@@ -87,10 +89,11 @@ def _print_notes(notes: list[str]) -> None:
 def _figures(report: Figures, samples: str) -> list[tuple[str, str]]:
     sizes = f"{_size(report.bytes)}, from {_size(report.original_bytes)}"
     timing = "measured" if report.speedup_measured else "predicted"
+    prompt = f" decoding, {ratio:.2f}x for a prompt" if (ratio := report.prompt_speedup) else ""
     is_known = report.speedup_measured or isinstance(report, QuantizationReport)
     return [
         ("Size", f"{report.size_ratio:.3f} ({sizes})"),
-        ("Speedup", f"{report.speedup:.2f}x ({timing})" if is_known else "not measured"),
+        ("Speedup", f"{report.speedup:.2f}x{prompt} ({timing})" if is_known else "not measured"),
         ("SQNR", _fidelity(report, samples)),
         *((each.title, f"{each.figure} {each.remark}") for each in worded_metrics(report)),
         *_loading(report),
@@ -131,7 +134,8 @@ def _layers(report: QuantizationReport) -> list[tuple[str, str]]:
 
 
 def _point(point: TradeoffPoint) -> tuple[str, str, str]:
-    return f"{point.size_ratio:.3f}", f"{point.speedup:.2f}x", f"{point.sqnr_db:.1f} dB"
+    fidelity = f"{point.sqnr_db:.1f} dB" if point.kl is None else f"{point.kl:.2g}"
+    return f"{point.size_ratio:.3f}", f"{point.speedup:.2f}x", fidelity
 
 
 def _size(count: int) -> str:

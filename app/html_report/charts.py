@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from quantsat.solver.metrics.kl import KL_PER_NOISE
+from quantsat.solver.metrics.sqnr import decibels
 from quantsat.solver.report import QuantizationReport, TradeoffPoint
 
 _MOST_STEPS = 6
@@ -57,6 +59,7 @@ class Chart:
     other_y: Axis
     curve: list[Point]
     chosen: Point | None
+    fidelity: str
 
 
 def tradeoff_charts(report: QuantizationReport) -> list[Chart]:
@@ -75,7 +78,9 @@ def _chart(
     def point(figures: QuantizationReport | TradeoffPoint, sqnr_db: float) -> Point:
         return Point(getattr(figures, along.name), sqnr_db, getattr(figures, other.name))
 
-    sqnr_db = report.sqnr_db
+    # A decoder's curve is its KL, on a scale of decibels.
+    is_kl = "kl" in report.metrics and any(each.kl is not None for each in points)
+    sqnr_db = decibels(report.metrics["kl"] / KL_PER_NOISE) if is_kl else report.sqnr_db
     chosen = point(report, sqnr_db) if sqnr_db is not None and math.isfinite(sqnr_db) else None
     ceiling = max(_ALL_BUT_EXACT_DB, chosen.sqnr_db + 10 if chosen else 0)
     curve = sorted({point(each, each.sqnr_db) for each in points if each.sqnr_db <= ceiling})
@@ -83,4 +88,4 @@ def _chart(
         return None
     xs, ys, others = map(list, zip(*curve, *([chosen] if chosen else []), strict=True))
     axes = Axis.covering(xs, 0.01), Axis.covering(ys, 1), Axis.covering([0, *others], 0.01)
-    return Chart(along, other, *axes, curve, chosen)
+    return Chart(along, other, *axes, curve, chosen, "KL, dB (20 is 0.03)" if is_kl else "SQNR, dB")

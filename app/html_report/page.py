@@ -52,7 +52,7 @@ def render(report: QuantizationReport | ComparisonReport) -> str:
     return _template("report").render(
         shared,
         noisiest=sorted(noisy, key=lambda layer: -layer.noise_share)[:_NOISIEST],
-        better=_flag_for_half_the_noise(report.sqnr_db),
+        better=_flag_for_half_the_noise(report),
         charts=tradeoff_charts(report),
         formats=_by_format(report.layers),
         reasons=Counter(layer.reason for layer in report.layers if layer.reason).most_common(),
@@ -79,8 +79,10 @@ def pin_flag(name: str) -> str:
     return flag_of("pin", f"{literal}=float")
 
 
-def _flag_for_half_the_noise(sqnr_db: float | None) -> str | None:
-    if sqnr_db is None or sqnr_db + _HALF_THE_NOISE_DB > _MOST_DB:
+def _flag_for_half_the_noise(report: QuantizationReport) -> str | None:
+    if report.prompt_speedup and (kl := report.metrics.get("kl")):
+        return flag_of("max_kl", float(f"{kl / 2:.2g}"))
+    if (sqnr_db := report.sqnr_db) is None or sqnr_db + _HALF_THE_NOISE_DB > _MOST_DB:
         return None
     return flag_of("min_sqnr", math.ceil(sqnr_db + _HALF_THE_NOISE_DB))
 

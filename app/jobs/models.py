@@ -35,7 +35,7 @@ DataFiles = Annotated[dict[str, Digest], Field(max_length=10_000)]
 
 class JobRequest(StrictRecord):
     model: Digest
-    """ONNX, or StableHLO as MLIR or JSON."""
+    """ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder."""
     model_name: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=_LONGEST_NAME)] | None = None
     """What to call the model in the list of jobs and in the report. It changes no result."""
     samples: Digest | None = None
@@ -84,6 +84,7 @@ class QuantizationRequest(JobRequest):
 
 class QuantizationResult(Record):
     model: Digest
+    """For a folder, a zip of one."""
     external_data: dict[str, Digest] = Field(default_factory=dict)
     """For a result over 2 GB, the files to save beside it."""
     timings: dict[str, float] = Field(default_factory=dict)
@@ -108,6 +109,8 @@ class JobSummary(Record):
     state: State
     progress: float
     """From 0 to 1."""
+    seconds_left: float | None = None
+    """For a running job, an estimate from its pace so far."""
     step: str | None = None
     """What a running job is doing."""
     waiting_for: Literal["worker", "storage"] | None = None

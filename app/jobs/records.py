@@ -106,6 +106,7 @@ def as_summary(ticket: Ticket, run: Entry, brief: Brief, is_attended: bool) -> J
         demands=brief.demands,
         state=state,
         progress=1 if state == "succeeded" else notes.get("progress", 0),
+        seconds_left=notes.get("seconds_left"),
         step=notes.get("step"),
         waiting_for="worker" if is_deserted else notes.get("waiting_for"),
         created=datetime.fromtimestamp(ticket.created_at, UTC),

@@ -27,15 +27,19 @@ CHILD_MODULES = (__name__, "quantsat.solver.flow", "quantsat.solver.backends.onn
 
 FETCH = "fetch"
 
+_ZIP = b"PK\x03\x04"
+
 
 def work(
     owner: str, request: JobRequest, settings: Settings, folder: Path, progress: Progress
 ) -> tuple[Record, dict[str, Path]]:
     """The job's result, and the files to store for it by digest."""
     # See CHILD_MODULES.
+    from quantsat.app.zips import unzipped, zipped
     from quantsat.solver.backends import output_formats
     from quantsat.solver.flow import compare_models, quantize_model, tradeoff_curve
     from quantsat.solver.profile.file import read as read_profile
+    from quantsat.solver.samples.files import all_files
 
     os.nice(5)  # requests come first
     os.chdir(folder)  # so that errors name "samples", not a path on the server
@@ -48,6 +52,9 @@ def work(
 
     def copy_model(digest: str, name: str) -> Path:
         file = copy_out(digest, name)
+        with file.open("rb") as stream:
+            if stream.read(len(_ZIP)) == _ZIP:
+                return unzipped(file.rename(f"{name}.zip"), Path(name))
         return file.rename(file.with_suffix(f".{format_in(file)}"))
 
     def copy_data(files: Mapping[str, str], prefix: str) -> dict[str, Path]:
@@ -88,7 +95,8 @@ def work(
     assert isinstance(request, QuantizationRequest)
     options = with_files(request.options, copy_out)
     output = folder / "output" / (request.output_name or model.name)
-    format_of(Path(output.name), output_formats(model))
+    if not model.is_dir():
+        format_of(Path(output.name), output_formats(model))
     output.parent.mkdir()
     report = quantize_model(
         model,
@@ -99,6 +107,9 @@ def work(
         progress=progress,
         external_data=external_data,
     )
+    if output.is_dir():
+        (folder / "zipped").mkdir()
+        output = zipped(all_files(output), folder / "zipped" / output.name)
     digests = {file: digest_of(file) for file in output.parent.iterdir()}
     beside = {file.name: digest for file, digest in digests.items() if file != output}
     result = QuantizationResult(model=digests[output], external_data=beside, report=report)

@@ -35,6 +35,7 @@ T = TypeVar("T")
 # A child may be killed through no fault of the job.
 _TRIES = 3
 _OUTAGE_PAUSE_SECONDS = 2
+_ENOUGH_FOR_A_PACE = 0.15
 
 
 @dataclass(eq=False)
@@ -45,6 +46,14 @@ class _Run:
     progress: float = 0
     waiting_for: str | None = None
     stop: threading.Event = field(default_factory=threading.Event)
+
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.progress < _ENOUGH_FOR_A_PACE:
+            return None
+        return round((time.monotonic() - self.started) * (1 / self.progress - 1))
 
     def advance(self, step: str, progress: float) -> None:
         self.step, self.progress = step, float(progress)
@@ -93,7 +102,11 @@ class Worker:
         for run in runs:
             if run.id in ours:
                 self._engine.touch(
-                    run.id, step=run.step, progress=run.progress, waiting_for=run.waiting_for
+                    run.id,
+                    step=run.step,
+                    progress=run.progress,
+                    seconds_left=run.seconds_left,
+                    waiting_for=run.waiting_for,
                 )
             else:
                 run.stop.set()

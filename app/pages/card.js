@@ -112,6 +112,7 @@ export function fill(card, job, list) {
 export function showProgress(card, job) {
   if (!isUnfinished(job)) return;
   card.querySelector("progress").value = job.progress;
-  const step = job.step ? `${job.step}, ${Math.round(100 * job.progress)}%` : "Waiting for its turn";
+  const left = job.seconds_left >= 60 ? `, about ${Math.round(job.seconds_left / 60)} min left` : "";
+  const step = job.step ? `${job.step}, ${Math.round(100 * job.progress)}%${left}` : "Waiting for its turn";
   card.querySelector(".step").textContent = STANDSTILLS[job.waiting_for] ?? step;
 }

@@ -38,9 +38,10 @@ _TRAITS = {
     Trait.MIXES_ROWS: r"(Conv|Gemm|MatMul|OneHot|Scatter|Reduce)\w*",
     Trait.HOLDS_WEIGHTS: r"\w*Conv\w*|Gemm|MatMul|Einsum|Gather|LSTM|GRU|RNN"
     r"|com\.microsoft\.(\w*Attention|EmbedLayerNormalization|Fused\w+)",
-    Trait.READS_PART: r"Gather|com\.microsoft\.GroupQueryAttention",
+    Trait.READS_PART: "Gather",
     Trait.BIASED: "Conv|Gemm",
-    Trait.OPAQUE: r"(?!com\.microsoft\.).*\..*|(.*\.)?Q[A-Z].*|.*(uantiz|NBits|Integer).*",
+    Trait.OPAQUE: r"(?!com\.microsoft\.).*\..*|(.*\.)?Q[A-Z].*|.*(uantiz|NBits|Integer).*"
+    r"|.*(GroupQueryAttention|RotaryEmbedding)",  # Their constants are rotary tables.
 }
 
 

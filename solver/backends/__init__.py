@@ -13,6 +13,7 @@ from quantsat.solver.targets import Target, load_target
 
 if TYPE_CHECKING:
     from quantsat.solver.backend import Backend, Lowering
+    from quantsat.solver.backends.exports import Export
 
 DEFAULT_TARGETS = {"onnx": "onnxruntime", "mlir": "iree", "json": "iree"}
 """For each format of model. A target takes the format if it has this one's back end."""
@@ -49,6 +50,12 @@ def output_formats(model: Path) -> tuple[str, ...]:
     return tuple(format for format, target in DEFAULT_TARGETS.items() if target == own)
 
 
+def export_in(folder: Path) -> "Export":
+    from quantsat.solver.backends.exports import Export  # slow to import
+
+    return Export.of(folder)
+
+
 def _format_of(model: Path) -> str:
     format = model.suffix[1:].lower()
-    return format if format in DEFAULT_TARGETS else "onnx"
+    return format if format in DEFAULT_TARGETS and not model.is_dir() else "onnx"

@@ -13,6 +13,7 @@ _STRENGTHS = (0.3, 0.5, 0.7, 0.85)
 _LEAST_EXTENT = 0.1  # Of the mean, so that no channel is scaled up without end.
 _CEILINGS = (0.5, 0.9, 0.98)
 # The largest of a block of ordinary inputs has about this many times their mean power.
+_USUAL_BLOCK = 64
 _PEAK_POWER, _PEAK_POWER_OF_A_ROW = 6, 16
 
 
@@ -47,7 +48,9 @@ def input_error(
     """
     divisors = np.ones_like(column_powers) if smoothing is None else smoothing.astype(np.float64)
     if format.scale_from == "runtime-blocks":
-        width = 2 * np.sqrt(channels.power.max() + _PEAK_POWER * channels.power.mean())
+        blocks = np.array_split(channels.power, -(-len(channels.power) // _USUAL_BLOCK))
+        peaks = [np.full(len(each), each.max() + _PEAK_POWER * each.mean()) for each in blocks]
+        width = 2 * np.sqrt(np.concatenate(peaks))
     elif format.scale_from == "runtime-rows" and is_by_row:
         powers = channels.power / np.square(divisors)
         width = 2 * np.sqrt(powers.max() + _PEAK_POWER_OF_A_ROW * powers.mean())
@@ -56,4 +59,4 @@ def input_error(
     else:
         width = (channels.high / divisors).max() - (channels.low / divisors).min()
     low, high = format.storage_range
-    return float((width / (high - low)) ** 2 / 12 * (np.square(divisors) @ column_powers))
+    return float(np.square(width / (high - low) * divisors) @ column_powers / 12)

@@ -128,7 +128,12 @@ def _parameter_faults(encoding: Encoding, format: Format) -> Iterator[tuple[str,
     elif scale is not None and format.scale and not _close(scale, np.array(format.scale)):
         yield f"the scale {_show(scale)}", f"fixes it at {format.scale:g}"
     is_fixed = format.scale or format.symmetric or format.weights or format.is_derived
-    if is_fixed and zero_point is not None and (zero_point != format.zero_point).any():
+    if (
+        is_fixed
+        and not format.zero_points
+        and zero_point is not None
+        and (zero_point != format.zero_point).any()
+    ):
         wrong = zero_point[zero_point != format.zero_point].flat[0]
         yield f"the zero point {wrong}", f"fixes it at {format.zero_point}"
 

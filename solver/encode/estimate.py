@@ -3,8 +3,9 @@
 import numpy as np
 
 from quantsat.ir.tensors import Array
+from quantsat.solver.encode.balance import balancing_divisors
 from quantsat.solver.encode.encoder import Encoder
-from quantsat.solver.encode.scales import as_stored, choose_scales, rounding_error
+from quantsat.solver.encode.scales import choose_grids, rounding_error
 from quantsat.solver.encode.weights import by_column, importance_of, smoothed
 from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
@@ -21,6 +22,7 @@ class ErrorEstimator:
         self._short_scales = encoder.short_scales
         self.importance = importance_of(self.matrix, hessian)
         self._power = hessian.power.reshape(self.importance.shape) if hessian else self.importance
+        self._divisors = balancing_divisors(weight, self.matrix, hessian)
         channels = self.matrix.shape[1]
         wanted = max(_SAMPLED_ELEMENTS * channels // self.matrix.size, _FEWEST_SAMPLED_CHANNELS)
         self._sample = np.ascontiguousarray(self.matrix[:, :: max(channels // wanted, 1)])
@@ -29,12 +31,13 @@ class ErrorEstimator:
         # A scale for the whole tensor follows from its largest weight, which a sample may miss.
         has_one_scale = format.encoding == "integer" and format.granularity == "tensor"
         rows = self.matrix if has_one_scale else self._sample
+        smoothing = self._divisors if smoothing is None else smoothing
         rows, importance = smoothed(rows, self.importance, by_column(self.weight, smoothing))
         if format.encoding == "float":
             errors = np.square(rows - rows.astype(np.float16), dtype=np.float64)
             error = float((errors.sum(1) * self._power).sum())
         else:
-            scales = choose_scales(rows, importance, format, self.weight.blocks(format))
-            scales = as_stored(scales, format, is_short=self._short_scales)
-            error = rounding_error(rows, importance, format, scales)
+            blocks = self.weight.blocks(format)
+            grids = choose_grids(rows, importance, format, blocks, is_short=self._short_scales)
+            error = rounding_error(rows, importance, format, grids)
         return float(error * self.matrix.shape[1] / rows.shape[1])

@@ -63,14 +63,14 @@ def encode_model(
         least_scales = reduce(np.maximum, floors) if floors else None
         return encoder.encode(stored.weight, stored.format, smoothing, least_scales)
 
-    stored = list(_stored_weights(graph, picks, constants))
+    stored = list(stored_weights(graph, picks, constants))
     weights = list(zip(stored, in_parallel(encode, stored), strict=True))
     corrections = (encoder.corrected_bias(each.weight, encoded) for each, encoded in weights)
     biases = {bias: array for each in corrections for bias, array in each.items()}
     return Encoding(graph, picks, weights, biases, divisors)
 
 
-def _stored_weights(
+def stored_weights(
     graph: ConstraintGraph, picks: Picks, constants: Constants
 ) -> Iterator[StoredWeight]:
     """A user that cannot take a weight in its own format gets a copy in another."""

@@ -7,9 +7,10 @@ import numpy as np
 from quantsat.ir.tensors import Array
 from quantsat.ir.types import FloatType, QuantizedType, element_type
 from quantsat.solver.calibrate.hessian import Hessian
+from quantsat.solver.encode.balance import balancing_divisors
 from quantsat.solver.encode.gptq import gptq
 from quantsat.solver.encode.grid import quantized_type
-from quantsat.solver.encode.scales import as_stored, choose_scales
+from quantsat.solver.encode.scales import Grids, as_stored, choose_grids
 from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
@@ -34,6 +35,10 @@ class EncodedWeight:
     """In the weight's own shape."""
     bias_shift: Array | None
     """What undoes the mean error in each output channel, if the layer has a bias to add it to."""
+    zero_points: Array | None = None
+    """In the shape of the scales."""
+    divisors: Array | None = None
+    """What the layer's input must be divided by, if the encoding chose that itself."""
 
 
 def encode(
@@ -41,8 +46,13 @@ def encode(
 ) -> EncodedWeight:
     """Without hessian, each weight is rounded to the nearest."""
     matrix = weight.matrix()
-    scales = _scales(weight, matrix, format, hessian, settings)
-    steps = _steps(scales, matrix.shape, by_column(weight, settings.smoothing))
+    divisors = balancing_divisors(weight, matrix, hessian)
+    smoothing = by_column(weight, settings.smoothing if divisors is None else divisors)
+    scales, zero_points = _grids(weight, matrix, format, hessian, smoothing, settings)
+    steps = _spread(scales, matrix.shape, format)
+    steps = steps if smoothing is None else steps / smoothing
+    if zero_points is not None:
+        matrix = matrix + _spread(zero_points, matrix.shape, format) * steps
     bias_shift = None
     if hessian and weight.has_one_layer:
         integers, mean_errors = gptq(matrix, steps, format.storage_range, hessian)
@@ -51,13 +61,18 @@ def encode(
         nearest = matrix / steps
         np.rint(nearest, out=nearest).clip(*format.storage_range, out=nearest)
         integers = nearest.astype(np.int8)
-    return EncodedWeight(scales, weight.from_matrix(integers), bias_shift)
+    return EncodedWeight(scales, weight.from_matrix(integers), bias_shift, zero_points, divisors)
 
 
-def decode(weight: Weight, encoded: EncodedWeight) -> Array:
+def decode(weight: Weight, format: Format, encoded: EncodedWeight) -> Array:
     """The real values of an encoding without smoothing, in the weight's own shape and type."""
     integers = weight.to_matrix(encoded.integers)
-    values = integers * _steps(encoded.scales, integers.shape, None)
+    values = integers.astype(np.float32)
+    if encoded.zero_points is not None:
+        values -= _spread(encoded.zero_points, integers.shape, format)
+    values *= _spread(encoded.scales, integers.shape, format)
+    if encoded.divisors is not None:
+        values /= encoded.divisors
     return weight.from_matrix(values).astype(weight.array.dtype, copy=False)
 
 
@@ -98,21 +113,28 @@ def smoothed(matrix: Array, importance: Array, smoothing: Array | None) -> tuple
     return matrix * smoothing, importance / np.square(smoothing)
 
 
-def _scales(
-    weight: Weight, matrix: Array, format: Format, hessian: Hessian | None, settings: Settings
-) -> Array:
-    matrix, importance = smoothed(
-        matrix, importance_of(matrix, hessian), by_column(weight, settings.smoothing)
+def _grids(
+    weight: Weight,
+    matrix: Array,
+    format: Format,
+    hessian: Hessian | None,
+    smoothing: Array | None,
+    settings: Settings,
+) -> Grids:
+    matrix, importance = smoothed(matrix, importance_of(matrix, hessian), smoothing)
+    grids = choose_grids(
+        matrix, importance, format, weight.blocks(format), is_short=settings.short_scales
     )
-    scales = choose_scales(matrix, importance, format, weight.blocks(format))
-    if settings.least_scales is not None:
-        least = settings.least_scales.reshape(*scales.shape[:2], 1).astype(np.float32)
-        scales = np.maximum(scales, least.max() if format.granularity == "tensor" else least)
-    return as_stored(scales, format, is_short=settings.short_scales)
+    if settings.least_scales is None:
+        return grids
+    least = settings.least_scales.reshape(*grids.scales.shape[:2], 1).astype(np.float32)
+    scales = np.maximum(grids.scales, least.max() if format.granularity == "tensor" else least)
+    return Grids(as_stored(scales, format, is_short=settings.short_scales))
 
 
-def _steps(scales: Array, shape: tuple[int, ...], smoothing: Array | None) -> Array:
-    """What one integer stands for at each position of the weights as they came."""
-    blocks = scales.shape[2]
-    steps = scales.repeat(shape[2] // blocks, 2) if blocks > 1 else np.broadcast_to(scales, shape)
-    return steps if smoothing is None else steps / smoothing
+def _spread(by_block: Array, shape: tuple[int, ...], format: Format) -> Array:
+    """Each block's number at each position of the weights."""
+    if (blocks := by_block.shape[2]) == 1:
+        return np.broadcast_to(by_block, shape)
+    size = format.block_size if format.decoding and format.block_size else shape[2] // blocks
+    return by_block.repeat(size, 2)[:, :, : shape[2]]

@@ -68,7 +68,7 @@ def can_feed(graph: ConstraintGraph, stored: str, anchor: Anchor, kernel: Kernel
     formats, wanted = graph.target.formats, anchor.format_in(kernel)
     if stored == wanted:
         return True
-    if stored == FLOAT:
+    if stored == FLOAT or formats[stored].kernel_only:
         return False
     if wanted != FLOAT:
         return graph.target.folds_constants and formats[stored].fits_in(formats[wanted])

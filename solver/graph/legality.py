@@ -111,7 +111,8 @@ def offer_formats(
 
     def storable(value: Value) -> list[str]:
         formats = target.formats.items() if target.folds_constants else ()
-        return [name for name, each in formats if each.weights and is_storable(value, name, each)]
+        expanded = ((name, each) for name, each in formats if each.weights and not each.kernel_only)
+        return [name for name, each in expanded if is_storable(value, name, each)]
 
     rule_out(graph, why_not)
     settle_kernels(graph, module, kept_float, storable)
@@ -133,6 +134,8 @@ def _why_no_weights(request: Request, rules: Rules) -> str | None:
     axis = layer.axis if layer else 0 if is_lookup(request.op) and anchor.index == 0 else None
     if axis is None or axis != weight.axis or (layer and not weight.layer):
         return "its weights are not laid out as the kernel reads them"
+    if format.decoding != weight.is_decoding:
+        return f"its weights are {'' if weight.is_decoding else 'not '}for a decoding step"
     if format.encoding == "float" or not (weight.fits(format) and rules.can_store(weight, format)):
         return f"its weights do not divide evenly into {anchor.format_in(request.kernel)}"
     if request.input and request.input.smoothed and weight.value.is_shared:

@@ -14,6 +14,7 @@ from quantsat.solver.samples.feeds import Samples
 from quantsat.solver.samples.labels import read_labels
 from quantsat.solver.samples.processor import Processor, own_folder
 from quantsat.solver.samples.reading import open_samples
+from quantsat.solver.samples.sequences import open_sequences
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ def read_data(
             raise InputError("needs samples", "labels" if options.labels else "score")
         return Data(None, kinds)
     processor = Processor(Path(options.processor) if options.processor else own_folder(model))
-    samples = open_samples(samples_path, program, processor)
+    if program.decoding and (options.labels or score):
+        raise InputError(
+            "is not for a decoder, whose text is cut up", "labels" if options.labels else "score"
+        )
+    samples = (open_sequences if program.decoding else open_samples)(
+        samples_path, program, processor
+    )
     labels = read_labels(Path(options.labels), samples.given) if options.labels else None
     return Data(samples, kinds, labels, score)

@@ -8,8 +8,9 @@ from quantsat.solver.errors import ConflictError
 from quantsat.solver.measure.data import Data
 from quantsat.solver.measure.reference import Reference
 from quantsat.solver.measure.running import Runner
-from quantsat.solver.metrics.bounds import NO_OVERFIT, Loss, Tally
+from quantsat.solver.metrics.bounds import BROKEN, NO_OVERFIT, Loss, Tally
 from quantsat.solver.metrics.kinds import output_kinds
+from quantsat.solver.metrics.kl import KL, KL_PER_NOISE
 from quantsat.solver.metrics.metric import Run, Scale
 from quantsat.solver.metrics.outputs import as_arrays
 from quantsat.solver.metrics.sqnr import SQNR, Errors, Finding, worst_by_output
@@ -19,6 +20,7 @@ from quantsat.solver.samples.split import MOST_HELD_OUT
 
 # A bound that is further than this above its loss is worth the time of running more samples.
 _WIDE = 1.5
+_FAR_WITHIN = 0.5
 
 
 class Judged(NamedTuple):
@@ -32,10 +34,8 @@ class Verdict:
     outputs: Sequence[Finding] = ()
     """The noise of each output's worst part, on the held-out samples."""
     losses: Sequence[Judged] = ()
-
-    @property
-    def noise(self) -> float:
-        return max((each.noise.measured for each in self.outputs), default=0)
+    noise: float = 0
+    """As the solver prices it."""
 
     def worst(self, demand: Demand) -> Loss:
         losses = (each.loss for each in self.losses if demand.concerns(each.scale, each.output))
@@ -69,7 +69,7 @@ class Judge:
             def runs() -> Iterator[Run]:
                 return (run for each in parts for run in reference.each_run(lambda r: r, each))
 
-            return Task.of(kinds, looks, detections, labels, score, runs)
+            return Task.of(kinds, looks, detections, labels, score, program.decoding, runs)
 
         split = reference.split
         # An accuracy is reported for all the samples. Else the held-out ones may be enough.
@@ -83,7 +83,9 @@ class Judge:
         """For new samples. Where the held-out ones leave a demand in doubt, the others help."""
         held_out = self._run(model, self.reference.split.held_out)
         verdict = self._pooled(held_out, [])
-        bounds = map(verdict.worst, demands)
+        bounds = (
+            verdict.worst(d) for d in demands if d.is_stated or verdict.excess(d) > _FAR_WITHIN
+        )
         is_wide = any(each.high > _WIDE * each.measured for each in bounds)
         if self._fitted and (is_wide or self._needed):
             return self._pooled(held_out, self._run(model, self._fitted))
@@ -97,7 +99,7 @@ class Judge:
         for index, metric in enumerate(self.task.metrics):
             pool = NO_OVERFIT.pool([each.by_metric[index] for each in runs], [], 1)
             losses.append(Judged(metric.scale, metric.output, metric.count(pool)))
-        return Verdict(worst_by_output(findings), losses)
+        return self._verdict(findings, losses)
 
     def _pooled(self, held_out: list[_Tallies], fitted: list[_Tallies]) -> Verdict:
         scoring, both = self.reference.scoring, (held_out, fitted)
@@ -112,7 +114,14 @@ class Judge:
             first, second = ([each.by_metric[index] for each in runs] for runs in both)
             pool = overfit.pool(first, second, metric.scale.growth)
             losses.append(Judged(metric.scale, metric.output, metric.estimate(pool)))
-        return Verdict(worst_by_output(findings), losses)
+        return self._verdict(findings, losses)
+
+    def _verdict(self, findings: Sequence[Finding], losses: Sequence[Judged]) -> Verdict:
+        scale, per_noise = (KL, KL_PER_NOISE) if self.task.decoding else (SQNR, 1)
+        worst = max(each.loss.measured for each in losses if each.scale is scale)
+        return Verdict(
+            worst_by_output(findings), losses, worst / per_noise if worst < BROKEN else BROKEN
+        )
 
     def _run(self, model: Runner, indices: Sequence[int]) -> list[_Tallies]:
         def tallies(run: Run) -> _Tallies:

@@ -27,6 +27,7 @@ R = TypeVar("R")
 
 _FEWEST_FOR_A_MEAN = 16
 _FEWEST_INTEGERS = 3000
+_REPEATED = 4
 # A scale taken at run time covers the whole batch, so one sample at a time would flatter it.
 _LARGEST_BATCH = 16
 _MOST_BATCH_BYTES = 1 << 23
@@ -99,20 +100,27 @@ def measure_reference(
     """What fidelity is measured against, or else why it cannot be measured."""
     if calibrates and len(samples) == 1:
         return "one distinct sample leaves none to hold out"
-    if any(has_trait(op, Trait.RANDOM) for op in program.module.walk()):
-        return "the model draws random numbers, so no two runs agree"
     everything = Split([], list(range(len(samples))))
     parts = cache.get("split", Split, lambda: split(samples)) if calibrates else everything
     expected, selected = _FloatOutputs(load, program.output_names, cache), selected_outputs(program)
     try:
-        size = cache.get("batch size", int, lambda: _batch_size(samples, expected, selected))
+        draws = any(has_trait(op, Trait.RANDOM) for op in program.module.walk())
+        if draws and not cache.get("repeats", bool, lambda: _repeats_itself(expected, samples)):
+            return "the model draws random numbers that cannot be held fixed"
+        size = 1  # A row's place in a batch would decide its draws.
+        if not (draws or program.decoding):
+            size = cache.get("batch size", int, lambda: _batch_size(samples, expected, selected))
     except UnknownOpError as error:
         return error.message
     # A mean needs several samples. It is the float model's, so any of them will do.
     spare = parts.calibration[: max(_FEWEST_FOR_A_MEAN - len(parts.held_out), 0)]
     batches = _batches(samples, parts.held_out + spare, size)
     found = cache.get(
-        "outputs", _Outputs, lambda: _outputs(batches, expected, selected, inspector, ignored)
+        "outputs",
+        _Outputs,
+        lambda: _outputs(
+            batches, expected, selected, None if program.decoding else inspector, ignored
+        ),
     )
     is_blind = (
         calibrates
@@ -139,19 +147,27 @@ def _outputs(
     batches: Iterator[_Batch],
     expected: _FloatOutputs,
     selected: Selected,
-    inspector: Inspector,
+    inspector: Inspector | None,
     ignored: Container[str],
 ) -> _Outputs:
     runs = streamed(lambda batch: (batch.feed, expected.on(batch)), batches)
     first, weightless = list(_first_few(runs)), []
     feeds = [feed for feed, _ in first]
-    if any(map(is_float, feeds[0].values())):  # Else there is no input to pass through.
+    if inspector and any(
+        map(is_float, feeds[0].values())
+    ):  # Else there is no input to pass through.
         with suppress(RunError):  # Shapes or indices may follow from the weights.
             weightless = [
                 as_arrays(expected.names, each) for each in inspector.without_weights(feeds)
             ]
     scoring = Scoring.of(first, chain(first, runs), selected, weightless, ignored)
     return _Outputs(scoring, looks_of(first))
+
+
+def _repeats_itself(expected: _FloatOutputs, samples: Samples) -> bool:
+    feeds = [samples[index] for index in range(min(len(samples), _REPEATED))]
+    pairs = ((expected.run(feed), expected.run(feed)) for feed in feeds)
+    return all(a[name].tobytes() == b[name].tobytes() for a, b in pairs for name in a)
 
 
 def _batch_size(samples: Samples, expected: _FloatOutputs, selected: Selected) -> int:

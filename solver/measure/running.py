@@ -1,7 +1,7 @@
 """What measuring needs of a runtime. Each back end provides it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from quantsat.ir.core import Operation, Value
 from quantsat.ir.errors import InputError
@@ -27,6 +27,13 @@ class Runner(Protocol):
     """A loaded model. Several threads may run it at once."""
 
     def run(self, feed: Mapping[str, Array]) -> Outputs: ...
+
+
+@runtime_checkable
+class Decoder(Runner, Protocol):
+    """A decoder that is loaded for timing. A run is one step after the feed's prompt."""
+
+    def prompt(self, feed: Mapping[str, Array]) -> Outputs: ...
 
 
 class FakeQuantization(NamedTuple):

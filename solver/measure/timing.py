@@ -3,10 +3,11 @@
 import statistics
 import time
 
-from quantsat.solver.measure.running import Runner
+from quantsat.solver.measure.running import Decoder, Runner
 from quantsat.solver.samples.feeds import Feed
 
 _FEWEST_TIMINGS, _MOST_TIMINGS = 7, 101
+_PROMPTS = 3
 
 
 def seconds_of(runner: Runner, feed: Feed) -> float:
@@ -26,3 +27,16 @@ def time_ratio(candidate: Runner, original: Runner, feed: Feed, seconds: float) 
     ):
         ratios.append(seconds_of(candidate, feed) / seconds_of(original, feed))
     return statistics.median(ratios)
+
+
+def prompt_ratio(candidate: Runner, original: Runner, feed: Feed) -> float | None:
+    """The same for decoders' prompts, which are long enough to need no warming up."""
+    if not (isinstance(candidate, Decoder) and isinstance(original, Decoder)):
+        return None
+
+    def seconds(decoder: Decoder) -> float:
+        start = time.perf_counter()
+        decoder.prompt(feed)
+        return time.perf_counter() - start
+
+    return statistics.median(seconds(candidate) / seconds(original) for _ in range(_PROMPTS))

@@ -71,6 +71,8 @@ def stated_kinds(statements: Iterable[str], program: Program) -> dict[str, Outpu
     kinds: dict[str, OutputKind] = {
         n: "state" for n in names if has_past and n.startswith("present")
     }
+    if program.decoding:
+        kinds[names[0]] = "scores"
     for statement in statements:
         pattern, kind = split_kind(statement)
         if not (matched := [n for n in names if n == pattern or fnmatchcase(n, pattern)]):
@@ -78,6 +80,8 @@ def stated_kinds(statements: Iterable[str], program: Program) -> dict[str, Outpu
             raise InputError(
                 f"no output matches; the model has {listed}", f"output_kind {statement}"
             )
+        if program.decoding and kind != "scores":
+            raise InputError("a decoder's logits are scores", f"output_kind {statement}")
         kinds |= dict.fromkeys(matched, kind)
     if [*kinds.values()].count("state") == len(names):
         if statements:

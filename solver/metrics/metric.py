@@ -51,7 +51,7 @@ class Metric:
 
     scale: Scale
     baseline: float | None = None
-    """The float model's own figure, if the loss is a drop from that."""
+    """The float model's own figure, if the loss is a change from that."""
 
     @property
     def output(self) -> str | None:
@@ -67,6 +67,9 @@ class Metric:
     def count(self, pool: Pool) -> Loss:
         """On just the samples that were run."""
         return pool.mean()
+
+    def figure(self, loss: float) -> float:
+        return self.scale.as_figure(loss) if self.baseline is None else self.baseline - loss
 
     def samples_needed(self, limit: float) -> int:
         """The fewest that can show the loss to be within a limit."""

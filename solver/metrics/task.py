@@ -10,12 +10,14 @@ from quantsat.solver.metrics.agreement import AGREEMENT, SameClasses, SameDetect
 from quantsat.solver.metrics.cosine import COSINE, Cosine
 from quantsat.solver.metrics.detections import Detections
 from quantsat.solver.metrics.kinds import Look
-from quantsat.solver.metrics.kl import KL, Divergence
+from quantsat.solver.metrics.kl import KL, KL_PER_NOISE, Divergence
 from quantsat.solver.metrics.margins import Margins
 from quantsat.solver.metrics.metric import Metric, Run, Scale
 from quantsat.solver.metrics.own import SCORE_DROP, OwnScore, ScoreDrop
-from quantsat.solver.metrics.sqnr import SQNR
+from quantsat.solver.metrics.perplexity import Perplexity
+from quantsat.solver.metrics.sqnr import SQNR, noise_of
 from quantsat.solver.options import OutputKind, QuantizeOptions
+from quantsat.solver.read.decoding import Decoding
 
 SCALES = (SQNR, AGREEMENT, KL, COSINE, ACCURACY_DROP, SCORE_DROP)
 
@@ -56,6 +58,7 @@ def expects_scores(demands: Iterable[Demand]) -> bool:
 class Task:
     kinds: Mapping[str, OutputKind]
     metrics: Sequence[Metric]
+    decoding: Decoding | None
 
     @classmethod
     def of(
@@ -65,15 +68,27 @@ class Task:
         detections: Detections | None,
         labels: Array | None,
         score: OwnScore | None,
+        decoding: Decoding | None,
         runs: Callable[[], Iterable[Run]],
     ) -> "Task":
         """`runs` gives the float model's."""
-        metrics = [*_of_decisions(kinds, looks, detections, runs), *_of_vectors(kinds, looks)]
+        metrics = [*_of_decisions(kinds, looks, detections, runs)]
+        if decoding is None:
+            metrics += _of_vectors(kinds, looks)
+        elif not decoding.encoder_inputs:  # Else the text is the float model's own.
+            metrics += (
+                Perplexity(look.scores(n, "scores"), decoding, runs()) for n, look in looks.items()
+            )
         if labels is not None:
             metrics.append(_accuracy(metrics, labels, runs()))
         if score:
             metrics.append(ScoreDrop(score, runs()))
-        return cls(kinds, metrics)
+        return cls(kinds, metrics, decoding)
+
+    def by_default(self, sqnr_db: float, outputs: frozenset[str] | None) -> Demand:
+        if self.decoding:
+            return Demand(KL, round(KL_PER_NOISE * noise_of(sqnr_db), 9), is_stated=False)
+        return Demand(SQNR, sqnr_db, outputs, is_stated=False)
 
     def metrics_for(self, demand: Demand) -> list[Metric]:
         found = [each for each in self.metrics if each.scale is demand.scale]

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol
 
@@ -11,8 +11,8 @@ from quantsat.ir.interfaces import Shape, Trait, has_trait
 from quantsat.ir.types import bit_width, element_type
 from quantsat.solver.graph.kernels import can_feed
 from quantsat.solver.graph.model import Anchor, ConstraintGraph, Site
-from quantsat.solver.price import latency
-from quantsat.solver.price.latency import CONVERT, RUN
+from quantsat.solver.price.clock import Clock, Workload
+from quantsat.solver.price.latency import conversion_steps
 from quantsat.solver.targets import FLOAT, Format, Kernel, LatencyTable
 
 
@@ -30,6 +30,8 @@ class Costs(NamedTuple):
     """Bytes of memory that loading the model takes."""
     unpacked: float = 0
     """Those among them that only the steps of unpacking weights take."""
+    prompt: float = 0
+    """For a decoder, whose `latency` is that of a decoding step: the same share for a prompt."""
 
     def plus(self, other: "Costs") -> "Costs":
         return Costs(*map(operator.add, self, other))
@@ -73,37 +75,41 @@ class Evidence(Protocol):
 
 class Pricer:
     def __init__(
-        self, module: Module, graph: ConstraintGraph, evidence: Evidence, table: LatencyTable
+        self,
+        module: Module,
+        graph: ConstraintGraph,
+        evidence: Evidence,
+        table: LatencyTable,
+        workloads: Sequence[Workload] = (),
     ) -> None:
-        self.graph, self.evidence, self._table = graph, evidence, table
-        self._conversion_latencies: dict[tuple[Shape, str, str, bool], float] = {}
-        self.features = latency.model_features(module, evidence.shape)
-        start = latency.nanoseconds(table, RUN, FLOAT, 32, {"call": 1})
-        self.float_nanoseconds = max(start + sum(map(self._float_nanoseconds, self.features)), 1e-9)
+        """A decoder has two `workloads`, its step and its prompt. Else the evidence has the one."""
+        self.graph, self.evidence = graph, evidence
+        self._clocks = [Clock(module, e, table) for e in workloads or [Workload(evidence.shape)]]
+        self.features = self._clocks[0].features
+        self.float_nanoseconds = self._clocks[0].float_nanoseconds
         decided = {site.op for site in graph.sites}
-        rest = sum(self.unruled(op).latency for op in self.features if op not in decided)
-        rest += start / self.float_nanoseconds
-        self.fixed = Costs(evidence.fixed_bytes, rest, loaded=evidence.fixed_loaded)
+        others = [op for op in self.features if op not in decided]
+        rest = self._timed(lambda clock: sum(map(clock.kernel, others)) + clock.start)
+        self.fixed = rest._replace(bytes=evidence.fixed_bytes, loaded=evidence.fixed_loaded)
         """What no choice changes."""
 
     def unruled(self, op: Operation) -> Costs:
         """Running an op that the target has no rule for."""
-        return Costs(latency=self._float_nanoseconds(op) / self.float_nanoseconds)
+        return self._timed(lambda clock: clock.kernel(op))
 
     def kernel(self, site: Site, kernel: Kernel) -> Costs:
         """Running an op with a kernel, or storing a constant in a format."""
         if site.is_constant:
             return self._stored(site.results[0], self.graph.format(site.results[0], kernel))
-        features, is_exact = self.features[site.op], site.is_exact
         bits, roundings = 32, []
         for anchor, format in self.graph.formats(site, kernel).items():
             bits = min(bits, format.bits)
             if format.is_dynamic:
                 roundings.append(Costs(noise=self.evidence.noise(anchor, format)))
-            elif anchor.kind == "result" and not is_exact:
+            elif anchor.kind == "result" and not site.is_exact:
                 roundings.append(self._rounding(anchor, format))
-        time = latency.nanoseconds(self._table, site.op.name, kernel.name, bits, features)
-        costs = Costs(latency=time / self.float_nanoseconds, penalty=kernel.last_resort)
+        costs = self._timed(lambda clock: clock.kernel(site.op, kernel.name, bits))
+        costs = costs._replace(penalty=kernel.last_resort)
         return reduce(Costs.plus, roundings, costs)
 
     def conversion(self, anchor: Anchor, source: str, wanted: str) -> Costs:
@@ -112,8 +118,14 @@ class Pricer:
             return FREE
         shape = self.evidence.shape(anchor.value)
         is_pooled = source == FLOAT and self._leads_to_pool(anchor)
-        costs = Costs(latency=self._conversion_latency(shape, source, wanted, is_pooled))
-        format = self.graph.target.formats.get(wanted)
+        formats, steps = self.graph.target.formats, conversion_steps(source, wanted)
+        costs = self._timed(
+            lambda clock: sum(
+                clock.conversion(anchor.value, result, formats[integer].bits, is_pooled=is_pooled)
+                for result, integer in steps
+            )
+        )
+        format = formats.get(wanted)
         if format is None or format.is_derived:
             return costs
         if format.is_dynamic:
@@ -132,7 +144,7 @@ class Pricer:
             if not (wanted and wanted.weights):
                 return costs
             if anchor.index == 0 and formats[stored].bits < wanted.bits:
-                return costs._replace(latency=self._unpacking_latency(anchor))
+                return costs.plus(self._unpacking(anchor))
             if not self._is_smoothed(anchor, kernel):
                 return costs
             noise = self.evidence.noise
@@ -152,16 +164,9 @@ class Pricer:
         bits = format.bits if format else bit_width(element_type(value.type)) or 32
         return math.prod(self.evidence.shape(value)) * bits / 8
 
-    def _conversion_latency(self, shape: Shape, source: str, wanted: str, is_pooled: bool) -> float:
-        if (key := (shape, source, wanted, is_pooled)) not in self._conversion_latencies:
-            formats = self.graph.target.formats
-            features = latency.conversion_features(shape, is_pooled=is_pooled)
-            time = sum(
-                latency.nanoseconds(self._table, CONVERT, result, formats[integer].bits, features)
-                for result, integer in latency.conversion_steps(source, wanted)
-            )
-            self._conversion_latencies[key] = time / self.float_nanoseconds
-        return self._conversion_latencies[key]
+    def _timed(self, share: Callable[[Clock], float]) -> Costs:
+        step, *prompt = map(share, self._clocks)
+        return Costs(latency=step, prompt=sum(prompt))
 
     def _leads_to_pool(self, anchor: Anchor) -> bool:
         """Whether a pool takes the operand, or what ops that only select make of it."""
@@ -173,12 +178,11 @@ class Pricer:
             anchor = uses[0]
         return False
 
-    def _unpacking_latency(self, table: Anchor) -> float:
+    def _unpacking(self, table: Anchor) -> Costs:
         """The rows of a packed table are unpacked as they are looked up."""
         assert table.site is not None
-        features = latency.conversion_features(self.evidence.shape(table.site.op.results[0]))
-        time = latency.nanoseconds(self._table, CONVERT, "packed", 32, features)
-        return time / self.float_nanoseconds
+        rows = table.site.op.results[0]
+        return self._timed(lambda clock: clock.conversion(rows, "packed", 32))
 
     def _is_smoothed(self, anchor: Anchor, kernel: Kernel) -> bool:
         first = self.graph.target.formats.get(kernel.operand(0))
@@ -196,6 +200,3 @@ class Pricer:
             noise=self.evidence.noise(anchor, format),
             penalty=self.evidence.is_too_coarse(anchor, format),
         )
-
-    def _float_nanoseconds(self, op: Operation) -> float:
-        return latency.nanoseconds(self._table, op.name, FLOAT, 32, self.features[op])

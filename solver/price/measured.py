@@ -1,15 +1,18 @@
 """Evidence for a model: measured noise, observed shapes, and sizes as its back end writes them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from quantsat.ir.core import Value
 from quantsat.ir.interfaces import Shape
 from quantsat.solver.graph.legality import SAFE_BITS
 from quantsat.solver.graph.model import Anchor
+from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.metrics.bounds import BROKEN
+from quantsat.solver.price.clock import Workload
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.price.noise import MeasuredNoise
+from quantsat.solver.read.decoding import PROMPT_TOKENS
 from quantsat.solver.read.values import declared_shape
 from quantsat.solver.targets import Format
 
@@ -54,3 +57,15 @@ class MeasuredEvidence:
 
     def is_too_coarse(self, anchor: Anchor, format: Format) -> bool:
         return format.bits < SAFE_BITS and anchor.value in self._measured.unvouched
+
+
+def workloads_of(model: FloatModel | None) -> list[Workload]:
+    """A decoder's step and its prompt. Any other model has just the one of its evidence."""
+    if model is None or (decoding := model.program.decoding) is None:
+        return []
+
+    def shape_with(tokens: int) -> Callable[[Value], Shape]:
+        shapes = model.inspector.shapes(decoding.cut(model.reference.samples.largest(), tokens))
+        return lambda value: shapes.get(value) or declared_shape(value)
+
+    return [Workload(shape_with(1), decoding.step), Workload(shape_with(PROMPT_TOKENS))]

@@ -83,7 +83,9 @@ def measure_noise(
     weights = list(constants.weights.values())
 
     def of_constants() -> _ConstantNoise:
-        probed, vector = _probe(model, calibration, encoder, progress) if model else ({}, 0.0)
+        probed, vector = (
+            _probe(model, calibration, encoder, cache, progress) if model else ({}, 0.0)
+        )
         noises = in_parallel(
             lambda w: weight_noise(w, probed.get(w), graph.target, encoder), weights
         )
@@ -124,12 +126,12 @@ def measure_noise(
 
 
 def _probe(
-    model: FloatModel, calibration: Calibration, encoder: Encoder, progress: Progress
+    model: FloatModel, calibration: Calibration, encoder: Encoder, cache: Cache, progress: Progress
 ) -> tuple[dict[Weight, float], float]:
     if not (model.constants.weights or model.constants.vectors):
         return {}, 0.0
     probes = Probes(model, calibration.probed, {})
-    return probe_weights(model, encoder, probes, progress), vector_noise(
+    return probe_weights(model, encoder, probes, cache, progress), vector_noise(
         model.constants.vectors, probes
     )
 

@@ -11,8 +11,10 @@ import numpy as np
 
 from quantsat.ir.core import Value
 from quantsat.ir.tensors import Array
+from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.observers import Channels
 from quantsat.solver.calibrate.smoothing import input_error, smoothings
+from quantsat.solver.encode.balance import DECODING_FORMAT
 from quantsat.solver.encode.encoder import Encoder
 from quantsat.solver.encode.estimate import ErrorEstimator
 from quantsat.solver.encode.weights import decode
@@ -52,7 +54,7 @@ class Smoothing:
 
 
 def probe_weights(
-    model: FloatModel, encoder: Encoder, probes: Probes, progress: Progress
+    model: FloatModel, encoder: Encoder, probes: Probes, cache: Cache, progress: Progress
 ) -> dict[Weight, float]:
     """The noise that each weight causes in the format that is measured."""
 
@@ -61,18 +63,23 @@ def probe_weights(
         # many flip, which is in step with the error's amplitude.
         return noise(group, _PROBED) or noise(group, _COARSE) / 2 ** (_PROBED.bits - _COARSE.bits)
 
-    def noise(group: Sequence[Weight], format: Format) -> float:
+    def noise(group: Sequence[Weight], usual: Format) -> float:
         replaced: dict[Value, Array] = {}
         for weight in group:
-            encoded = encoder.encode(weight, format)
-            replaced[weight.value] = decode(weight, encoded)
+            encoded = encoder.encode(weight, format := _measured_format(weight, usual))
+            replaced[weight.value] = decode(weight, format, encoded)
             replaced |= encoder.corrected_bias(weight, encoded)
         return probes.replacing(replaced)
+
+    def remembered(group: Sequence[Weight]) -> float:
+        """So that a job which was killed goes on from here."""
+        name = f"probe {[weight.value.id for weight in group]}"
+        return cache.get(name, float, lambda: float(probe(group)))
 
     # Only a probe of its own can show that no sample takes a weight's branch.
     block, weights = model.program.entry, list(model.constants.weights.values())
     in_branches = {w for w in weights if all(user.block is not block for user in w.value.users)}
-    return noise_of_each(weights, probe, progress, (0.4, 0.65), apart=in_branches)
+    return noise_of_each(weights, remembered, progress, (0.4, 0.65), apart=in_branches)
 
 
 def weight_noise(
@@ -81,7 +88,7 @@ def weight_noise(
     """`noise` is from `probe_weights`, if there were samples to probe with."""
     estimator = ErrorEstimator(weight, encoder)
     powers = np.einsum("gck,gck->gk", estimator.matrix, estimator.matrix, dtype=np.float64)
-    if (error := estimator.error(_PROBED)) and noise:
+    if (error := estimator.error(_measured_format(weight))) and noise:
         gain = noise / error
     else:
         # Never reached by a sample, or not measured: take its relative error to be the output's.
@@ -126,6 +133,11 @@ def choose_smoothing(
         for estimator, each in layers
     }
     return Smoothing(best, by_weight)
+
+
+def _measured_format(weight: Weight, usual: Format = _PROBED) -> Format:
+    """Most of a decoding step's weights end up in that one, so the encoding serves again."""
+    return DECODING_FORMAT if weight.is_decoding else usual
 
 
 def _by_channel(weight: Weight, columns: Array, combine: np.ufunc) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from quantsat.ir.core import Block, Module, Value
 from quantsat.ir.tensors import Array
+from quantsat.solver.read.decoding import Decoding
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Program:
     output_names: Sequence[str]
     defaults: Mapping[str, Array] = field(default_factory=dict)
     """Of the inputs that are optional."""
+    decoding: Decoding | None = None
+    """For one whose only output is the logits of the next tokens."""
 
     @property
     def inputs(self) -> dict[str, Value]:

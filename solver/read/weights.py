@@ -1,12 +1,13 @@
 """Which constants of a model are weights, and how each is laid out."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
 
-from quantsat.ir.core import CONSTANTS, Module, Value
+from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.interfaces import Linear, Trait, as_linear, has_trait, is_lookup
 from quantsat.ir.tensors import Array, constant_value, known_value
 from quantsat.solver.read.values import is_float
@@ -28,6 +29,8 @@ class Weight:
     """The axis whose slices each get a scale, or None for a single scale."""
     layer: Linear | None
     """The first layer that uses it."""
+    is_decoding: bool = False
+    """Whether it is a matrix of a decoding step, in a target that has formats for those."""
 
     @property
     def channels(self) -> int:
@@ -77,9 +80,11 @@ class Weight:
     def blocks(self, format: Format) -> int:
         """How many scales each channel has."""
         size = format.block_size
-        return int(self.array.shape[self.block_axis]) // size if size else 1
+        return math.ceil(self.array.shape[self.block_axis] / size) if size else 1
 
     def fits(self, format: Format) -> bool:
+        if format.decoding or self.is_decoding:
+            return format.decoding and self.is_decoding  # Their last block may be short.
         if format.encoding == "float":
             return fits_float16(self.array)
         if format.block_size:
@@ -108,8 +113,13 @@ class Constants:
         return arrays
 
 
-def find_constants(module: Module, *, is_measured: bool) -> Constants:
-    """Without measurements to tell what else is safe, only the usual ops' weights are touched."""
+def find_constants(
+    module: Module, *, is_measured: bool, step: Container[Operation] = ()
+) -> Constants:
+    """Without measurements to tell what else is safe, only the usual ops' weights are touched.
+
+    The matrices of the ops in `step` are for decoding.
+    """
     found, frequencies = Constants({}, {}, {}), _frequencies(module)
     for op in module.walk():
         if op.name not in CONSTANTS or not is_float(value := op.result):
@@ -124,10 +134,18 @@ def find_constants(module: Module, *, is_measured: bool) -> Constants:
         elif any(has_trait(user, Trait.OPAQUE) for user in value.users):
             continue
         elif weight := _as_weight(value, array, is_measured):
-            found.weights[value] = weight
+            is_decoding = _is_matrix(weight) and any(user in step for user in value.users)
+            found.weights[value] = replace(weight, is_decoding=is_decoding)
         elif is_measured and array.size >= _SMALLEST_VECTOR and fits_float16(array):
             found.vectors[value] = array
     return found
+
+
+def _is_matrix(weight: Weight) -> bool:
+    """Whether all its users multiply by it or look its rows up, along the same axis."""
+    layers = (as_linear(user) for user in weight.value.users if not is_lookup(user))
+    is_plain = all(each and not each.window and each.axis == weight.axis for each in layers)
+    return weight.layer is not None and is_plain and not (weight.is_table and weight.axis)
 
 
 def _is_ordinary_float(array: Array) -> bool:

@@ -55,7 +55,7 @@ class SampleFile:
 def sample_files(path: Path) -> Generator[SampleFile]:
     """The files that hold the samples, in order. Each is open until the next is taken."""
     if path.is_dir():
-        files = _all_files(path)
+        files = all_files(path)
         allowance = Allowance(sum(file.stat().st_size for file in files.values()))
         yield from _members(path.name, list(files), lambda n: files[n].open("rb"), allowance)
         return
@@ -75,7 +75,7 @@ def sample_files(path: Path) -> Generator[SampleFile]:
 
 def files_in(folder: Path) -> dict[str, Path]:
     """The files of a folder that are read as samples, by their names in it. Links are followed."""
-    files = _all_files(folder)
+    files = all_files(folder)
     _, names = _chosen(folder.name, list(files), lambda name: files[name].open("rb"))
     return {name: files[name] for name in names}
 
@@ -105,7 +105,7 @@ def is_hidden(name: str) -> bool:
     return any(part.startswith((".", "__MACOSX", "lost+found")) for part in name.split("/"))
 
 
-def _all_files(folder: Path) -> Mapping[str, Path]:
+def all_files(folder: Path) -> Mapping[str, Path]:
     files = _walk(folder, visited=set(folder.resolve().parents))
     return {file.relative_to(folder).as_posix(): file for file in files}
 

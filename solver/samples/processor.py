@@ -61,6 +61,13 @@ class Processor:
             )
         return {name: np.array([row], np.int64) for name, row in encoded.items()}
 
+    def running_tokens(self, text: str) -> tuple[list[int], list[int]]:
+        """The tokens that the model expects a text to open with, and those of this text."""
+        with self._blamed():
+            marked = self._tokenizer("a", return_special_tokens_mask=True)
+            opening = marked["input_ids"][: [*marked["special_tokens_mask"], 0].index(0)]
+            return opening, self._tokenizer(text, add_special_tokens=False)["input_ids"]
+
     @property
     def longest_text(self) -> int:
         stated = self._settings("tokenizer_config.json").get("model_max_length")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from quantsat.ir.drafts import FULL_DISK
 from quantsat.ir.errors import InputError, LimitError
 
 # A zip may unpack to this many times its stored size, or to the allowance if that is more.
@@ -55,6 +56,8 @@ def reading(place: str) -> Iterator[None]:
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"cannot read the file: {error.strerror}", place) from None
     except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno in FULL_DISK:
+            raise
         raise InputError(f"the file is truncated or damaged ({error})", place) from None
 
 

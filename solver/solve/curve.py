@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from quantsat.solver.metrics.kl import KL_PER_NOISE
 from quantsat.solver.metrics.sqnr import decibels
 from quantsat.solver.price.costs import Costs
 from quantsat.solver.report import TradeoffPoint, TradeoffReport
@@ -17,7 +18,7 @@ _CROWDING = 2.0
 _LEEWAY = 1.0001
 
 
-def tradeoff(planner: Planner, goal: Goal) -> TradeoffReport:
+def tradeoff(planner: Planner, goal: Goal, *, decodes: bool) -> TradeoffReport:
     """Predicted figures under the pins, the ties and the goal's limit on loaded memory."""
     faithful = replace(goal, objective="fidelity", limits={"loaded": goal.limits["loaded"]})
     best = planner.solve(faithful).costs
@@ -33,15 +34,16 @@ def tradeoff(planner: Planner, goal: Goal) -> TradeoffReport:
         goals = (faithful.within({**faithful.limits, budget: float(each)}) for each in limits)
         plans = map(planner.solve, goals)
         distinct = dict.fromkeys([*(plan.costs for plan in plans), best])
-        return [_point(costs, goal.original_bytes) for costs in distinct]
+        return [_point(costs, goal.original_bytes, decodes) for costs in distinct]
 
     target = planner.pricer.graph.target.name
     return TradeoffReport(target=target, by_size=along("bytes"), by_speed=along("latency"))
 
 
-def _point(costs: Costs, original_bytes: int) -> TradeoffPoint:
+def _point(costs: Costs, original_bytes: int, decodes: bool) -> TradeoffPoint:
     return TradeoffPoint(
         size_ratio=costs.bytes / original_bytes,
         speedup=1 / costs.latency if costs.latency else 1,
         sqnr_db=decibels(costs.noise),
+        kl=costs.noise * KL_PER_NOISE if decodes else None,
     )

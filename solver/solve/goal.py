@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from quantsat.solver.metrics.kl import KL_PER_NOISE
 from quantsat.solver.metrics.sqnr import SQNR, noise_of
 from quantsat.solver.metrics.task import Demand, Task
 from quantsat.solver.options import Demands, QuantizeOptions, parse_bytes, size_in_bytes, split_pin
@@ -17,6 +18,7 @@ FLOOR_SQNR_DB = 10.0
 _MEMORY_GROWTH, _MEMORY_ALLOWANCE_BYTES = 1.1, 16 << 20
 # So that a size or latency objective does not waste the other one for nothing.
 _TIE_BREAK = 1e-3
+_PROMPT_WEIGHT = 0.25  # Against the decoding step, which takes most of a decoder's time.
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,13 @@ class Goal:
             case "fidelity":
                 return costs.noise
             case "size":
-                return size + _TIE_BREAK * (costs.latency + memory)
+                return size + _TIE_BREAK * (costs.latency + costs.prompt + memory)
             case "latency":
-                return costs.latency + _TIE_BREAK * bulk
+                return costs.latency + _TIE_BREAK * (bulk + costs.prompt)
             case "loaded":
                 return memory + _TIE_BREAK * costs.latency
             case "balanced" | "memory":
-                return bulk + costs.latency
+                return bulk + costs.latency + _PROMPT_WEIGHT * costs.prompt
 
     def missed_by(self, costs: Costs) -> list[Cost]:
         return [name for name, limit in self.limits.items() if getattr(costs, name) > limit]
@@ -95,7 +97,13 @@ def goal_with_defaults(
         limits.setdefault("noise", noise_of(sqnr_db))
         unguarded = task.unguarded_by(fidelity) if task else frozenset()
         if unguarded or not fidelity:
-            fidelity = [*fidelity, Demand(SQNR, sqnr_db, unguarded if fidelity else None, False)]
+            outputs = unguarded if fidelity else None
+            default = (
+                task.by_default(sqnr_db, outputs) if task else Demand(SQNR, sqnr_db, None, False)
+            )
+            fidelity = [*fidelity, default]
+    if task and task.decoding and options.max_kl:
+        limits["noise"] = options.max_kl / KL_PER_NOISE
     # Any other demand may be worth some speed to the user who made it.
     has_others = options.max_memory or any(split_pin(pin)[1] != FLOAT for pin in options.pin)
     can_be_float = target.float_ops == "allowed" and not has_others

@@ -43,9 +43,15 @@ class Format(StrictRecord):
     """The largest magnitude of a stored integer, if that is less than `bits` allow."""
     weights: bool = False
     """Whether this is a format for weights. Those are symmetric, and only constants take them."""
+    kernel_only: bool = False
+    """Whether only kernels that name it can read such weights, as the runtime expands none."""
     granularity: Literal["tensor", "channel", "block"] = "tensor"
     """What shares a scale: all of a tensor, an output channel, or a block of a channel's inputs."""
     block_size: int | None = Field(default=None, ge=2)
+    zero_points: bool = False
+    """Whether each block has a zero point too."""
+    decoding: bool = False
+    """Whether this is for the layers of a decoding step, which then take no other format."""
     axis: int = -1
     """The channel axis of a constant in IR. An ONNX or StableHLO op's weights take the op's."""
     scale_from: Literal[
@@ -97,6 +103,9 @@ class Format(StrictRecord):
             ),
             "only weights can be stored in blocks": self.granularity == "block"
             and not self.weights,
+            "zero_points and decoding are for blocks that are kernel_only": (
+                (self.zero_points or self.decoding) and not (self.block_size and self.kernel_only)
+            ),
             "a float encoding is for weights of 16 bits": (
                 self.encoding == "float" and not (self.weights and self.bits == 16)
             ),
@@ -199,3 +208,9 @@ class Target(StrictRecord):
     def rule_for(self) -> dict[str, Rule]:
         """The rule of each op that has one. A later rule replaces an earlier one."""
         return {name: rule for rule in self.rules for name in rule.ops}
+
+    @cached_property
+    def decodes(self) -> bool:
+        """Whether it has kernels for a decoding step."""
+        names = {n for rule in self.rule_for.values() for k in rule.kernels for n in k.operands[1:]}
+        return any(format.decoding and name in names for name, format in self.formats.items())

@@ -1,5 +1,6 @@
 """Writing a plan out, and measuring the file that results."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -74,6 +75,11 @@ class Verifier:
         costs = plan.costs._replace(bytes=result.bytes)
         if (judge := self._analysis.judge) is None:
             return Candidate(plan, path, result, costs._replace(noise=costs.noise * _UNMEASURED))
+        if (
+            result.bytes > self._goal.limits.get("bytes", math.inf)
+            and self._analysis.model.program.decoding
+        ):
+            return Candidate(plan, path, result, costs)  # It is out, and running it takes long.
         demands = self._goal.fidelity
         verdict = judge.estimate(result.load(), demands)
         excess = max(map(verdict.excess, demands), default=0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import psutil
 
 from quantsat.solver.backend import Artifact
-from quantsat.solver.measure.timing import time_ratio
+from quantsat.solver.measure.timing import prompt_ratio, time_ratio
 from quantsat.solver.samples.feeds import Feed
 
 _TIMING_SECONDS = 0.3
@@ -37,6 +37,7 @@ class Trial:
     latency: float | None
     loading: Loading | None
     float_loading: Loading | None
+    prompt_latency: float | None = None
 
 
 def try_out(
@@ -45,13 +46,16 @@ def try_out(
     feed: Feed | None,
     threads: int,
     latency: float | None = None,
+    *,
+    decodes: bool = False,
 ) -> Trial:
     """It is timed on the `feed`, if there is one and its `latency` is not known yet."""
     loading, float_loading = (_measure_loading(each, threads) for each in (result, original))
-    if latency is None and feed and float_loading:
-        runners = [each.load_for_timing(threads) for each in (result, original)]
-        latency = time_ratio(runners[0], runners[1], feed, _TIMING_SECONDS)
-    return Trial(latency, loading, float_loading)
+    if not (feed and float_loading) or (latency is not None and not decodes):
+        return Trial(latency, loading, float_loading)
+    ours, theirs = (each.load_for_timing(threads) for each in (result, original))
+    latency = latency or time_ratio(ours, theirs, feed, _TIMING_SECONDS)
+    return Trial(latency, loading, float_loading, prompt_ratio(ours, theirs, feed))
 
 
 def _measure_loading(artifact: Artifact, threads: int) -> Loading | None:

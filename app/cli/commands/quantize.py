@@ -11,15 +11,16 @@ from quantsat.app.cli.flags import Parser
 from quantsat.app.cli.output import progress_bar
 from quantsat.app.cli.summaries import is_page, print_inference, print_quantization, save_report
 from quantsat.app.demands import flag_name
-from quantsat.app.outputs import all_staged, require_writable
+from quantsat.app.outputs import all_staged, require_output_for, require_writable
 from quantsat.ir.errors import InputError
-from quantsat.solver.backends import output_formats
 from quantsat.solver.options import Demands, QuantizeOptions
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
-        "model", type=Path, help="An .onnx model, or .mlir or .json with samples or statistics."
+        "model",
+        type=Path,
+        help="An .onnx model, an exported folder, or .mlir or .json with samples or statistics.",
     )
     parser.add_samples()
     parser.add_argument("-o", "--output", type=Path, required=True, help="Where the result goes.")
@@ -28,17 +29,18 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_options("demands", QuantizeOptions)
     args = parser.parse_args(arguments)
     options = parser.given_options(args, QuantizeOptions)
-    require_writable([args.output, args.report], [args.model, args.samples, *parser.files_named])
-    if files.format_of(args.model) == "onnx" or args.samples:
+    inputs = args.samples, *parser.files_named
+    if args.model.is_dir() or files.format_of(args.model) == "onnx" or args.samples:
+        require_output_for(args.model, args.output, inputs, args.report)
         _quantize_model(args, options)
     else:
+        require_writable([args.output, args.report], [args.model, *inputs])
         _quantize_program(args, options)
 
 
 def _quantize_model(args: argparse.Namespace, options: dict[str, Any]) -> None:
     if is_page(args.report):
         options["explain"] = True
-    files.format_of(args.output, output_formats(args.model))
     with all_staged(args.output, args.report) as (output, report_file):
         with progress_bar() as progress:
             report = api.quantize(

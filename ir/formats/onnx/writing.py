@@ -30,16 +30,21 @@ def to_proto(module: Module) -> ModelProto:
     return ModelProto.FromString(serialize(module))
 
 
-def write(module: Module, path: Path, interface: Interface | None = None) -> None:
-    """Write the model whole or not at all. Over 2 GB, its weights go to `<name>.data` beside it."""
+def write(
+    module: Module, path: Path, interface: Interface | None = None, data_name: str | None = None
+) -> None:
+    """Write the model whole or not at all.
+
+    Its weights go to the file `data_name` beside it, or else over 2 GB to `<name>.data`.
+    """
     skeleton = Skeleton(module)
     if interface:
         interface.declare(skeleton.proto.graph)
     chunks = paste_tensors(skeleton.proto, skeleton.memory)
-    if sum(map(len, chunks)) <= MAX_INLINE_BYTES:
+    if data_name is None and sum(map(len, chunks)) <= MAX_INLINE_BYTES:
         _write_together({path: chunks})
         return
-    data_path = path.with_name(f"{path.name}.data")
+    data_path = path.with_name(data_name or f"{path.name}.data")
     data = _lay_out(skeleton, data_path.name)
     _write_together({data_path: data, path: [skeleton.proto.SerializeToString(deterministic=True)]})
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from quantsat.ir.errors import InputError
 from quantsat.solver.backend import Backend, Model
+from quantsat.solver.backends.onnxruntime.generation.model import open_folder
 from quantsat.solver.backends.onnxruntime.model import OnnxModel
 from quantsat.solver.backends.onnxruntime.profile import fit_latency
 from quantsat.solver.backends.onnxruntime.runtime import VERSION
@@ -31,6 +32,10 @@ class OnnxRuntime:
             raise InputError(f"the target '{target.name}' has no rule for any ONNX op")
         if options.function:
             raise InputError("is for StableHLO; an ONNX model has one graph", "function")
+        if path.is_dir():
+            with open_folder(path, target, options, cache_root) as model:
+                yield model
+            return
         with snapshot(path, external_data) as source:
             yield OnnxModel(source, target, options)
 

@@ -11,6 +11,7 @@ from quantsat.ir.errors import InputError
 from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces import Linear, as_linear, clamp_bounds
 from quantsat.ir.tensors import Array
+from quantsat.solver.backends.onnxruntime.draws import drawing_ops
 from quantsat.solver.backends.onnxruntime.inspect.fragment import Fragment, steps_of
 from quantsat.solver.backends.onnxruntime.releases import named, oldest_release
 from quantsat.solver.backends.onnxruntime.runtime import Purpose
@@ -42,6 +43,7 @@ class OnnxCounterpart(SavedModel):
         self._ours, self._theirs = (
             onnx.read(each.path, interface=each.interface) for each in (original, quantized)
         )
+        self.draws = bool(drawing_ops(self._theirs))
         self.needs = f"onnxruntime>={named(oldest_release(self._theirs))}"
         for side, names_in in ("input", onnx.input_names), ("output", onnx.output_names):
             ours, theirs = set(names_in(self._ours)), set(names_in(self._theirs))

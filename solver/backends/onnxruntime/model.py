@@ -7,12 +7,12 @@ from pathlib import Path
 
 from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
-from quantsat.ir.interfaces import Shape
 from quantsat.ir.interfaces.onnx import CONV
 from quantsat.solver.backend import Artifact, Counterpart, Result
-from quantsat.solver.backends.onnxruntime import legality
 from quantsat.solver.backends.onnxruntime.counterpart import OnnxCounterpart
+from quantsat.solver.backends.onnxruntime.draws import drawing_ops
 from quantsat.solver.backends.onnxruntime.inspect.inspector import OnnxInspector
+from quantsat.solver.backends.onnxruntime.legality import OnnxRules
 from quantsat.solver.backends.onnxruntime.lower.export import export
 from quantsat.solver.backends.onnxruntime.releases import Features, named, oldest_release
 from quantsat.solver.backends.onnxruntime.saved import SavedModel
@@ -22,15 +22,14 @@ from quantsat.solver.backends.onnxruntime.validity import require_loadable, requ
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.equalize import equalize
 from quantsat.solver.encode.model import Encoding
-from quantsat.solver.graph.legality import Request
 from quantsat.solver.graph.model import ConstraintGraph
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.running import Inspector
 from quantsat.solver.options import QuantizeOptions
 from quantsat.solver.price.measured import Storage
 from quantsat.solver.read.program import Program
-from quantsat.solver.read.weights import Constants, Weight
-from quantsat.solver.targets import Format, Target
+from quantsat.solver.read.weights import Constants
+from quantsat.solver.targets import Target
 
 
 @dataclass
@@ -44,24 +43,16 @@ class _Result(SavedModel):
         require_valid(self.path, self.original, self.target)
 
 
-class OnnxModel:
+class OnnxModel(OnnxRules):
     def __init__(self, source: Source, target: Target, options: QuantizeOptions) -> None:
-        self._source, self._target, self._options = source, target, options
+        self._source, self._options = source, options
         module = source.prepared(target)
-        self._features = Features.of(module, options.runtime_version)
+        super().__init__(target, Features.of(module, options.runtime_version))
+        self._draws = bool(drawing_ops(module))
         names = onnx.input_names(module), onnx.output_names(module)
         self.program = Program(module, onnx.main_block(module), *names, source.interface.defaults)
-        self.original: Artifact = SavedModel(source.path, source.bytes)
+        self.original: Artifact = SavedModel(source.path, source.bytes, draws=self._draws)
         self.digest, self.short_scales = self.original.digest, target.folds_constants
-
-    def why_illegal(self, request: Request, shapes: Mapping[Value, Shape]) -> str | None:
-        return legality.why_illegal(request, shapes)
-
-    def can_store(self, weight: Weight, format: Format) -> bool:
-        return legality.can_store(weight, format, self._target, self._features)
-
-    def why_lacking(self, format: Format) -> str | None:
-        return legality.why_lacking(format, self._features)
 
     def inspector(self, constants: Constants, cache: Cache) -> Inspector:
         return OnnxInspector(self.program.module, constants, cache)
@@ -85,7 +76,7 @@ class OnnxModel:
         onnx.release_pages(self.program.module)
         size = sum(file.stat().st_size for file in onnx.model_files(path))
         needs = f"onnxruntime>={named(oldest_release(module))}"
-        return _Result(path, size, needs, self._source.path, self._target)
+        return _Result(path, size, needs, self._source.path, self._target, draws=self._draws)
 
     @contextmanager
     def counterpart(

@@ -22,6 +22,17 @@ formats:
   w8-blocks: {bits: 8, limit: 127, weights: true, granularity: block, block_size: 128}
   w4-blocks: {bits: 4, weights: true, granularity: block, block_size: 64}
 
+  # A decoding step reads every weight once for one token, so they stay compressed in memory.
+  w2-64: &decoding {bits: 2, block_size: 64, weights: true, granularity: block, kernel_only: true, zero_points: true, decoding: true}
+  w2-128: {<<: *decoding, block_size: 128}
+  w4-32: {<<: *decoding, bits: 4, block_size: 32}
+  w4-64: {<<: *decoding, bits: 4, block_size: 64}
+  w4-128: {<<: *decoding, bits: 4, block_size: 128}
+  w6-64: {<<: *decoding, bits: 6, block_size: 64}
+  w6-128: {<<: *decoding, bits: 6, block_size: 128}
+  w8-64: {<<: *decoding, bits: 8, block_size: 64}
+  w8-128: {<<: *decoding, bits: 8, block_size: 128}
+
 rules:
   - ops: [onnx.Conv]
     kernels:
@@ -36,11 +47,29 @@ rules:
       - {name: smoothed8, operands: [u8-smoothed, w7, float]}
       - {name: blocks8, operands: [s8-dynamic-blocks, w8-blocks, float]}
       - {name: blocks4, operands: [s8-dynamic-blocks, w4-blocks, float]}
+      - {name: blocks2-64, operands: [s8-dynamic-blocks, w2-64, float]}
+      - {name: blocks2-128, operands: [s8-dynamic-blocks, w2-128, float]}
+      - {name: blocks4-32, operands: [s8-dynamic-blocks, w4-32, float]}
+      - {name: blocks4-64, operands: [s8-dynamic-blocks, w4-64, float]}
+      - {name: blocks4-128, operands: [s8-dynamic-blocks, w4-128, float]}
+      - {name: blocks6-64, operands: [s8-dynamic-blocks, w6-64, float]}
+      - {name: blocks6-128, operands: [s8-dynamic-blocks, w6-128, float]}
+      - {name: blocks8-64, operands: [s8-dynamic-blocks, w8-64, float]}
+      - {name: blocks8-128, operands: [s8-dynamic-blocks, w8-128, float]}
 
   - ops: [onnx.Gather]
     requires: {axis: 0}
     kernels:
       - {name: table, operands: [w8]}
+      - {name: table2-64, operands: [w2-64]}
+      - {name: table2-128, operands: [w2-128]}
+      - {name: table4-32, operands: [w4-32]}
+      - {name: table4-64, operands: [w4-64]}
+      - {name: table4-128, operands: [w4-128]}
+      - {name: table6-64, operands: [w6-64]}
+      - {name: table6-128, operands: [w6-128]}
+      - {name: table8-64, operands: [w8-64]}
+      - {name: table8-128, operands: [w8-128]}
 
   - ops:
       - onnx.Add
@@ -95,6 +124,15 @@ latency:
     smoothed8: {call: 1200, macs: 0.0024, outputs: 0.08, weights: 0.022}
     blocks8: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.018}
     blocks4: {call: 1500, macs: 0.0073, inputs: 0.8, weights: 0.008}
+    blocks2-64: {call: 1500, macs: 0.009, inputs: 0.8, weights: 0.003}
+    blocks2-128: {call: 1500, macs: 0.0075, inputs: 0.8, weights: 0.004}
+    blocks4-32: {call: 1500, macs: 0.008, inputs: 0.8, weights: 0.011}
+    blocks4-64: {call: 1500, macs: 0.007, inputs: 0.8, weights: 0.008}
+    blocks4-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.008}
+    blocks6-64: {call: 3500, macs: 0.016, inputs: 1.6, weights: 0.011}
+    blocks6-128: {call: 3500, macs: 0.013, inputs: 1.6, weights: 0.012}
+    blocks8-64: {call: 1500, macs: 0.0065, inputs: 0.8, weights: 0.022}
+    blocks8-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.021}
   onnx.Gemm: *dense
   onnx.Relu: &fused
     float: {}

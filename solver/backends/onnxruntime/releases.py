@@ -20,6 +20,7 @@ _ML_OPSETS = {(1, 17): 4, (1, 18): 5}
 _IR_VERSIONS = {(1, 17): 9, (1, 18): 10, (1, 23): 11, (1, 24): 13, (1, 32): 14}
 
 _WITH_8_BIT_BLOCKS, _WITH_INT4_CAST = (1, 22), (1, 23)
+_WITH_2_BIT_BLOCKS = (1, 29)  # From 1.24 on they load, and take a hundred times as long.
 _OPSET_OF_BITWISE_OR, _OPSET_OF_INT4, _LAST_OPSET_WITH_QUANTIZE = 18, 21, 27
 _IR_VERSION = model.PREFIX + "ir_version"
 
@@ -54,6 +55,10 @@ class Features:
     def has_8_bit_blocks(self) -> bool:
         return self.release >= _WITH_8_BIT_BLOCKS
 
+    @property
+    def has_2_bit_blocks(self) -> bool:
+        return self.release >= _WITH_2_BIT_BLOCKS
+
     def set_versions(self, module: Module) -> None:
         """Raise a lowered model's opset as far as its ops need, and cap its IR version."""
         if any(map(_casts_int4, module.walk())):
@@ -73,8 +78,9 @@ def oldest_release(module: Module) -> Release:
         for op in module.walk():
             if _casts_int4(op):
                 yield _WITH_INT4_CAST
-            elif op.name == "onnx.com.microsoft.MatMulNBits" and op.read("bits", as_int, 4) == 8:
-                yield _WITH_8_BIT_BLOCKS
+            elif op.name == "onnx.com.microsoft.MatMulNBits":
+                by_bits = {2: _WITH_2_BIT_BLOCKS, 8: _WITH_8_BIT_BLOCKS}
+                yield by_bits.get(op.read("bits", as_int, 4), OLDEST_RUNTIME)
 
     return max(OLDEST_RUNTIME, *releases())
 

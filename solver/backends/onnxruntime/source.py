@@ -40,7 +40,7 @@ class Source:
         self.path, self.bytes = path, original_bytes
         self.interface = onnx.read_interface(path)
 
-    def prepared(self, target: Target) -> Module:
+    def prepared(self, target: Target, *, keeps_weights: bool = False) -> Module:
         needs_new_types = any(
             format.encoding == "integer"
             and (format.bits == 16 or (format.bits == 4 and not target.folds_constants))
@@ -48,7 +48,7 @@ class Source:
         )
         opset = _OPSET_FOR_4_AND_16_BITS if needs_new_types else _LEAST_OPSET
         module = onnx.read(self.path, min_opset=opset, interface=self.interface)
-        prepare(module)
+        prepare(module, keeps_weights=keeps_weights)
         untie_products(module)
         name_values(module)
         return module

@@ -8,6 +8,7 @@ from quantsat.ir.cloning import clone
 from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
 from quantsat.solver.backends.onnxruntime.footprint import Footprint
+from quantsat.solver.backends.onnxruntime.lower.blocks import PLANES
 from quantsat.solver.backends.onnxruntime.lower.export import shorten_names
 from quantsat.solver.backends.onnxruntime.lower.packing import planes
 from quantsat.solver.backends.onnxruntime.releases import Features
@@ -21,6 +22,7 @@ from quantsat.solver.targets import Format
 _CAST_BYTES = 32
 _SCALING_BYTES = 190
 _PLANE_BYTES = 100
+_PRODUCT_BYTES = 400
 
 
 class OnnxStorage:
@@ -41,7 +43,7 @@ class OnnxStorage:
             module, graph, constants, features, prices_the_peak=prices_the_peak
         )
         self.original_bytes = original_bytes
-        self.fixed_bytes = _bytes_without_constants(module, graph)
+        self.fixed_bytes = bytes_without_constants(module, graph)
         self.fixed_loaded: float = self._footprint.fixed_bytes
         self.float_loaded = self._footprint.float_bytes
         self.transient_loaded: float = self._footprint.transient_bytes
@@ -64,6 +66,9 @@ class OnnxStorage:
             return count * format.bits / 8 + own_scales + self.bytes_per_cast
         weight = self._constants.weights[value]
         scales = 1 if format.granularity == "tensor" else weight.channels * weight.blocks(format)
+        if format.decoding:
+            bits = format.bits * ((format.block_size or 0) + format.zero_points)
+            return scales * (bits / 8 + 4) + _PRODUCT_BYTES * len(PLANES[format.bits])
         if not self._folds:
             return count / (2 if format.bits == 4 else 1) + 5 * scales + self.bytes_per_cast
         unpacking = _PLANE_BYTES * len(planes(format.bits))
@@ -71,7 +76,7 @@ class OnnxStorage:
         return count * format.bits / 8 + scale_bytes + _SCALING_BYTES + unpacking
 
 
-def _bytes_without_constants(module: Module, graph: ConstraintGraph) -> int:
+def bytes_without_constants(module: Module, graph: ConstraintGraph) -> int:
     skeleton, ops, _ = clone(module)
     empty = onnx.constant(skeleton, np.zeros(0, np.float32))
     for site in graph.sites:

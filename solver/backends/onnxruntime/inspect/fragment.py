@@ -9,6 +9,7 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.model import CONSTANT, NO_VALUE
 from quantsat.ir.formats.onnx.types import without_sizes
 from quantsat.ir.types import I64, TensorType, Type
+from quantsat.solver.backends.onnxruntime.draws import hold_draws
 from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
 from quantsat.solver.measure.running import RunError, Tensors
 from quantsat.solver.read.values import values_read
@@ -47,6 +48,7 @@ class Fragment:
                 else:
                     inputs[value] = _as_input(value.type)
         self._module = extracted = onnx.extract(module, [*constants, *steps], inputs, results)
+        hold_draws(extracted)
         self.inputs, self.results = list(inputs), results
         self._names, self._purpose = onnx.input_names(extracted), purpose
         self._session: Session | None = None
@@ -79,6 +81,16 @@ def steps_of(module: Module) -> list[Operation]:
     """The ops of the main graph that compute something, in order."""
     block = onnx.main_block(module)
     return [op for op in block if op is not block.last and not _is_constant(op)]
+
+
+def steps_for(module: Module, values: Sequence[Value]) -> list[Operation]:
+    """Those that it takes to compute some values. ONNX Runtime would run all that it is given."""
+    needed, steps = set(values), []
+    for op in reversed(steps_of(module)):
+        if not needed.isdisjoint(op.results):
+            needed.update(values_read(op))
+            steps.append(op)
+    return steps[::-1]
 
 
 def _as_input(type: Type) -> Type:

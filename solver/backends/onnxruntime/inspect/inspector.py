@@ -14,7 +14,7 @@ from quantsat.solver.backends.onnxruntime.inspect.fake_quantization import (
     ON,
     add_fake_quantization,
 )
-from quantsat.solver.backends.onnxruntime.inspect.fragment import Fragment, steps_of
+from quantsat.solver.backends.onnxruntime.inspect.fragment import Fragment, steps_for
 from quantsat.solver.backends.onnxruntime.inspect.shapes import find_shapes
 from quantsat.solver.backends.onnxruntime.inspect.stages import Stages
 from quantsat.solver.cache import Cache
@@ -57,7 +57,7 @@ class OnnxInspector:
     def _run(
         self, values: Sequence[Value], fed: Tensors, feeds: Iterable[Feed]
     ) -> Iterator[tuple[Feed, Tensors]]:
-        whole = Fragment(self._module, steps_of(self._module), values, fed)
+        whole = Fragment(self._module, steps_for(self._module, values), values, fed)
         return streamed(lambda f: (f, whole.run(fed | onnx.bind_inputs(self._module, f))), feeds)
 
     def _bulky(self) -> dict[Value, Array]:

@@ -37,7 +37,8 @@ def find_shapes(
     """The types that it finds are filled in in the module. `weights` are those to feed."""
     computed = (value for op in steps_of(module) for value in op.results if value.users)
     values = list(filter(_may_be_float, [*onnx.main_block(module).arguments, *computed]))
-    found = cache.get("shapes", _Found, lambda: _run(module, weights(), values, feed))
+    name = f"shapes {[array.shape for array in feed.values()]} {len(values)}"
+    found = cache.get(name, _Found, lambda: _run(module, weights(), values, feed))
     for value in values:
         if bits := found.bits.get(value.id):
             value.type = TensorType(None, FloatType(f"f{bits}"))

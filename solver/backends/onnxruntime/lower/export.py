@@ -9,6 +9,7 @@ from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
 from quantsat.ir.tensors import Array, known_value, set_constant
 from quantsat.ir.types import QuantizedType
+from quantsat.solver.backends.onnxruntime.lower.blocks import lower_blocks
 from quantsat.solver.backends.onnxruntime.lower.casts import lower
 from quantsat.solver.backends.onnxruntime.lower.packing import Packer
 from quantsat.solver.backends.onnxruntime.lower.storage import short_floats
@@ -26,7 +27,11 @@ def export(original: Module, encoding: Encoding, features: Features) -> Module:
     graph, picks, nodes = encoding.graph, encoding.picks, NodeBuilder(module)
     given: Types = {}
     integers: dict[tuple[Value, QuantizedType], Array] = {}
+    in_blocks = []
     for stored, encoded in encoding.weights:
+        if stored.format.block_size and any(each.kind == "operand" for each in stored.anchors):
+            in_blocks.append((stored, encoded))
+            continue
         type = weight_type(stored.weight, stored.format, encoded.scales)
         given |= dict.fromkeys(stored.anchors, type)
         integers[values[stored.weight.value], type] = encoded.integers
@@ -34,6 +39,13 @@ def export(original: Module, encoding: Encoding, features: Features) -> Module:
         set_constant(values[bias], array, module)
     _smooth_inputs(encoding, ops, nodes)
     _halve_constants(encoding, ops, module, nodes)
+    for (weight, format, anchors), encoded in in_blocks:
+        constant, *users = (anchor.site for anchor in anchors if anchor.site)
+        lower_blocks(
+            nodes, ops[constant.op], [ops[each.op] for each in users], weight, format, encoded
+        )
+    lowered = {anchor.site for stored, _ in in_blocks for anchor in stored.anchors}
+    picks = {site: kernel for site, kernel in picks.items() if site not in lowered}
     apply_types(retypings(assign_types(graph, picks, given), ops))
     fold_constants(module, integers)
     inputs = {ops[site.op]: graph.input_format(site, kernel) for site, kernel in picks.items()}

@@ -49,10 +49,3 @@ def expanded(
 def as_expressed(nodes: NodeBuilder, values: Value, type: QuantizedType) -> Value:
     dtype = numpy_dtype(type.expressed)
     return values if dtype == np.float32 else nodes.cast(values, dtype)
-
-
-def block_bytes(by_channel: Array, bits: int, block_size: int) -> Array:
-    """[channels, inputs] integers as MatMulNBits reads them: offset, and low nibble first."""
-    unsigned = by_channel.view(np.uint8) + np.uint8(1 << (bits - 1))
-    fields = unsigned.reshape(len(by_channel), -1, block_size * bits // 8, 8 // bits)
-    return np.asarray(np.bitwise_or.reduce(fields << np.arange(0, 8, bits, dtype=np.uint8), axis=3))

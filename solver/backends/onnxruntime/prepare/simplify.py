@@ -13,15 +13,19 @@ from quantsat.solver.backends.onnxruntime.prepare.expressions import fold_expres
 from quantsat.solver.read.resources import drop_unused_resources
 
 
-def prepare(module: Module) -> None:
-    """Change the module in place, at every depth. Quantized parts and custom ops stay."""
+def prepare(module: Module, *, keeps_weights: bool = False) -> None:
+    """Change the module in place, at every depth. Quantized parts and custom ops stay.
+
+    One that `keeps_weights` has nothing folded into them, so they stay equal to another graph's.
+    """
     with suppress(InputError):  # A function that stays a call still runs, in float.
         inline_functions(module)
     bypass_copies(module)
     remove_dead_ops(module)
     fold_expressions(module)
     remove_dead_ops(module)
-    simplify_layers(module)
+    if not keeps_weights:
+        simplify_layers(module)
     # Last, since nothing can be folded into a weight that is shared.
     merge_equal_weights(module)
     remove_dead_ops(module)

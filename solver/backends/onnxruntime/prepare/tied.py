@@ -6,13 +6,15 @@ from quantsat.ir.attributes import as_ints, int_attribute
 from quantsat.ir.core import Module, Operation
 from quantsat.ir.formats import onnx
 from quantsat.ir.formats.onnx.nodes import NodeBuilder
-from quantsat.ir.interfaces import constant_shape
+from quantsat.ir.interfaces import constant_shape, is_lookup
 from quantsat.ir.interfaces.onnx import MATMUL
 from quantsat.solver.read.aliases import add_aliases
 
 
 def untie_products(module: Module) -> None:
     """Make each product with a transposed weight a Gemm, which reads the weight as it is stored."""
+    for op in [op for op in module.walk() if _is_transposed_table(op)]:
+        _store_as_table(op, module)
     products = [op for op in module.walk() if _reads_transposed_weight(op)]
     for op in products:
         _make_gemm(op, module)
@@ -21,13 +23,33 @@ def untie_products(module: Module) -> None:
 
 
 def _reads_transposed_weight(op: Operation) -> bool:
-    transpose = op.operands[1].producer if op.name == MATMUL else None
+    return op.name == MATMUL and _transposes_weight(op.operands[1].producer)
+
+
+def _transposes_weight(op: Operation | None) -> bool:
     return (
-        transpose is not None
-        and transpose.name == "onnx.Transpose"
-        and len(constant_shape(transpose.operands[0]) or ()) == 2
-        and transpose.read("perm", as_ints, [1, 0]) == [1, 0]
+        op is not None
+        and op.name == "onnx.Transpose"
+        and len(constant_shape(op.operands[0]) or ()) == 2
+        and op.read("perm", as_ints, [1, 0]) == [1, 0]
     )
+
+
+def _is_transposed_table(op: Operation) -> bool:
+    return _transposes_weight(op) and bool(op.result.users) and all(map(is_lookup, op.result.users))
+
+
+def _store_as_table(transpose: Operation, module: Module) -> None:
+    """An exporter may store the output layer's matrix, and transpose that for the lookups."""
+    matrix, array = transpose.operands[0], onnx.known_value(transpose.operands[0], module)
+    assert matrix.producer is not None and array is not None
+    table = matrix.producer.insert_before(onnx.constant(module, array.T, matrix.id)).result
+    transpose.result.replace_uses(table)
+    transpose.erase()
+    nodes = NodeBuilder(module)
+    for user, position in matrix.uses():
+        user.set_operand(position, nodes.before(user).add("Transpose", table))
+    matrix.producer.erase()
 
 
 def _make_gemm(op: Operation, module: Module) -> None:
