@@ -198,10 +198,12 @@ class Client:
         """The fields that every job's request has."""
         # Slow to import.
         from quantsat.solver.samples.files import as_members, needs_processor
-        from quantsat.solver.samples.processor import own_folder, processor_files
+        from quantsat.solver.samples.processor import is_processor, own_processor, processor_files
 
         def upload_option(path: Path) -> str:
-            return self._upload_zip(processor_files(path)) if path.is_dir() else self.upload(path)
+            return (
+                self._upload_zip(processor_files(path)) if is_processor(path) else self.upload(path)
+            )
 
         progress("upload", 0)
         inputs: dict[str, object] = {"model_name": name_of(model)}
@@ -212,7 +214,7 @@ class Client:
                 self.upload(samples) if members is None else self._upload_zip(members)
             )
             if needs_processor(samples) and not (options.processor or model.is_dir()):
-                options = replace(options, processor=str(own_folder(model)))
+                options = replace(options, processor=str(own_processor(model)))
         return inputs | {"options": with_digests(options, upload_option)}
 
     def _upload_model(self, model: Path) -> tuple[str, dict[str, str]]:

@@ -127,6 +127,7 @@ def analyse(
     judge = Judge(program, float_model.reference, given, demands) if float_model else None
     if float_model and model.equalize(float_model, unseen, cache):
         float_model = _inspected(model, float_model.reference, target, cache)
+        patterns = Patterns(module, options)  # There may be new ops.
     constants = (
         float_model.constants if float_model else _constants(program, target, is_measured=False)
     )

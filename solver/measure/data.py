@@ -12,7 +12,7 @@ from quantsat.solver.options import CompareOptions, OutputKind
 from quantsat.solver.read.program import Program
 from quantsat.solver.samples.feeds import Samples
 from quantsat.solver.samples.labels import read_labels
-from quantsat.solver.samples.processor import Processor, own_folder
+from quantsat.solver.samples.processor import Processor, own_processor
 from quantsat.solver.samples.reading import open_samples
 from quantsat.solver.samples.sequences import open_sequences
 
@@ -43,7 +43,7 @@ def read_data(
         if options.labels or score:
             raise InputError("needs samples", "labels" if options.labels else "score")
         return Data(None, kinds)
-    processor = Processor(Path(options.processor) if options.processor else own_folder(model))
+    processor = Processor(Path(options.processor) if options.processor else own_processor(model))
     if program.decoding and (options.labels or score):
         raise InputError(
             "is not for a decoder, whose text is cut up", "labels" if options.labels else "score"

@@ -7,12 +7,10 @@ from typing import Any
 from quantsat.ir.errors import InputError
 
 
-def library(name: str) -> Any:
+def library(name: str, extra: str = "media") -> Any:
     # As it loads, transformers would say that PyTorch is missing, which nothing here needs.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         return import_module(name)
     except ImportError:
-        raise InputError(
-            "samples of images, audio and text need the extra: pip install 'quantsat[media]'"
-        ) from None
+        raise InputError(f"these samples need an extra: pip install 'quantsat[{extra}]'") from None

@@ -49,6 +49,8 @@ def _laid_out(pixels: Array, inputs: Sequence[ModelInput]) -> Array:
 def _of_text(line: Line, inputs: Sequence[ModelInput], processor: Processor) -> dict[str, Array]:
     if inputs[0].dtype.kind == "U":  # The model has its own tokenizer.
         return {UNNAMED: np.array(line.text).reshape((1,) * len(inputs[0].shape or ()))}
+    if processor.voice:
+        return processor.voice.inputs(line.text)
     ids = next((each for each in inputs if each.name == "input_ids"), inputs[0])
     fixed = ids.shape[-1] if ids.shape else None
     arrays = processor.tokens(line.text, line.pair, fixed)

@@ -21,12 +21,15 @@ from quantsat.ir.tensors import Array
 from quantsat.solver.samples.extra import library
 from quantsat.solver.samples.files import is_hidden
 from quantsat.solver.samples.unpacking import Allowance, as_archive, reading
+from quantsat.solver.samples.voices import Voice
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 _TOKENIZER, _VOCABULARY, _PREPROCESSOR = "tokenizer.json", "vocab.txt", "preprocessor_config.json"
+_VOICE = "onnx.json"
 _FILES = (
+    _VOICE,
     *(_TOKENIZER, _VOCABULARY, _PREPROCESSOR),
     *("tokenizer_config.json", "processor_config.json", "config.json"),
 )
@@ -35,12 +38,24 @@ _LONGEST_TEXT = 512
 _RESAMPLING = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3}
 
 
-def processor_files(folder: Path) -> dict[str, Path]:
-    return {name: folder / name for name in _FILES if (folder / name).is_file()}
+def processor_files(path: Path) -> dict[str, Path]:
+    """Of a folder, or for a Piper voice's settings, just those."""
+    if path.is_file():
+        return {_VOICE: path}
+    voices = list(path.glob(f"*{_VOICE}"))
+    files = {name: path / name for name in _FILES if (path / name).is_file()}
+    return files | ({_VOICE: voices[0]} if len(voices) == 1 else {})
 
 
-def own_folder(model: Path) -> Path:
+def is_processor(path: Path) -> bool:
+    """Else it is a zip of one."""
+    return path.is_dir() or path.name.endswith(_VOICE)
+
+
+def own_processor(model: Path) -> Path:
     """Where a model's processor is by default. A hub keeps ONNX files one folder further down."""
+    if model.suffix == ".onnx" and (voice := model.with_name(f"{model.name}.json")).is_file():
+        return voice
     folder = model if model.is_dir() else model.parent
     is_below = folder.resolve().name == "onnx" and not processor_files(folder)
     return folder / ".." if is_below else folder
@@ -78,6 +93,11 @@ class Processor:
         token = self._settings("tokenizer_config.json").get("pad_token")
         token = token.get("content") if isinstance(token, dict) else token
         return int(isinstance(token, str) and (self._tokenizer.convert_tokens_to_ids(token) or 0))
+
+    @cached_property
+    def voice(self) -> Voice | None:
+        with self._blamed():
+            return Voice(self._settings(_VOICE)) if _VOICE in self._files else None
 
     def pixels(self, image: "Image") -> dict[str, Array]:
         with self._blamed():
@@ -150,13 +170,14 @@ class Processor:
     def _files(self) -> Mapping[str, bytes]:
         path = self._path
         with reading(str(path)):
-            if path.is_dir():
+            if is_processor(path):
                 return {name: file.read_bytes() for name, file in processor_files(path).items()}
             with path.open("rb") as stream:
                 if not (archive := as_archive(path.name, stream, Allowance(path.stat().st_size))):
                     raise InputError("expected a folder, or a zip of one", "processor")
                 members = [name for name in archive.namelist() if not is_hidden(name)]
                 found = {PurePosixPath(m).name: m for m in sorted(members, key=len, reverse=True)}
+                found.update((_VOICE, member) for member in members if member.endswith(_VOICE))
                 return {name: archive.read(found[name]) for name in _FILES if name in found}
 
     def _missing(self, medium: str, name: str) -> InputError:
