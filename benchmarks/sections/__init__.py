@@ -6,6 +6,7 @@ from benchmarks.plan import Plan
 from benchmarks.sections import (
     assignments,
     interfaces,
+    language,
     load,
     peers,
     real_models,
@@ -32,5 +33,8 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "confidence": task_terms.confidence,
     "media": task_terms.media,
     "comparisons": task_terms.comparisons,
+    "decoders": language.decoders,
+    "language-rivals": language.language_rivals,
+    "large-decoders": language.large_decoders,
     "stablehlo": real_models.stablehlo,
 }

@@ -80,7 +80,7 @@ class Accuracy(Metric):
 
     def estimate(self, pool: Pool) -> Loss:
         counted = self.count(pool)
-        return by_margins(counted, pool.mean(0)) if self.margins else counted
+        return by_margins(counted, pool.mean(0, has_tail=False)) if self.margins else counted
 
     def samples_needed(self, limit: float) -> int:
         events = _LOST_WITH_MARGINS if self.margins else _LOST_WITHOUT

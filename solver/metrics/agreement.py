@@ -47,7 +47,7 @@ class SameClasses(_Agreement):
         return decisions.rows.tally(flips, self.margins.crossings(decisions))
 
     def estimate(self, pool: Pool) -> Loss:
-        return by_margins(self.count(pool), pool.mean(1))
+        return by_margins(self.count(pool), pool.mean(1, has_tail=False))
 
     def samples_needed(self, limit: float) -> int:
         return samples_for(_DIFFERING_WITH_MARGINS, limit, self.decisions)

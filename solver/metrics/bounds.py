@@ -19,6 +19,7 @@ BROKEN = 1e6
 
 _STANDARD_ERRORS = 1.96  # An interval of 95%, so each end holds 97.5% of the time.
 _TAIL_SHARE = 1 / 8
+_LEAST_STEP, _LONGEST_STEP = 2, 4
 
 Tally = Array
 """[rows, samples]: each sample's summed losses, and in the last row how many terms they have."""
@@ -84,15 +85,18 @@ class Pool:
     def terms(self) -> float:
         return float(self.tally[-1].sum())
 
-    def mean(self, row: int = 0, *, event: float | None = None) -> Loss:
-        """For a row that counts events, `event` is the most that one term can add."""
+    def mean(self, row: int = 0, *, event: float | None = None, has_tail: bool = True) -> Loss:
+        """For a row that counts events, `event` is the most that one term can add.
+
+        Losses that are measured in ranks have no tail.
+        """
         summed, counts = self.tally[row], self.tally[-1]
         if not self.terms:
             return Loss(0, 0, 0)
         total = float(summed.sum())
         if not total / self.terms < BROKEN:
             return Loss(BROKEN, BROKEN, BROKEN)
-        unseen = _unseen(summed)
+        unseen = float(summed.max()) * (_step_beyond(summed) if has_tail else _LEAST_STEP)
         if event is not None:
             unseen = min(max(unseen, event), event * float(counts.max()))
         variance = float(np.square(summed - counts * total / self.terms).sum())
@@ -103,12 +107,11 @@ class Pool:
         return Loss(total / self.terms, low / self.terms, high / self.terms)
 
 
-def _unseen(losses: Array) -> float:
-    """The worst of four times as many samples, if the worst ones here fall off as a power, and at
-    least twice the worst here."""
+def _step_beyond(losses: Array) -> float:
+    """The worst of four times as many samples over the worst here, if those fall off as a power."""
     *tail, edge = np.sort(losses)[::-1][: math.ceil(len(losses) * _TAIL_SHARE) + 1]
     exponent = np.log(np.divide(tail, edge)).mean() if tail and edge > 0 else 0
-    return float(losses.max() * 4 ** np.clip(exponent, 0.5, 1.5))
+    return float(np.clip(4**exponent, _LEAST_STEP, _LONGEST_STEP))
 
 
 def _gamma_quantile(mean: float, variance: float, standard_errors: float) -> float:

@@ -1,18 +1,18 @@
 """The time of one workload, in shares of what the float program takes for it."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.interfaces import Shape
 from quantsat.solver.price import latency
-from quantsat.solver.price.latency import CONVERT, RUN
+from quantsat.solver.price.latency import CONVERT, RUN, STEP
 from quantsat.solver.targets import FLOAT, LatencyTable
 
 
 class Workload(NamedTuple):
     shape: Callable[[Value], Shape]
-    ops: Container[Operation] | None = None
+    ops: Collection[Operation] | None = None
     """Those that run, if not all do."""
 
 
@@ -23,6 +23,7 @@ class Clock:
         self.features = latency.model_features(module, workload.shape)
         self.float_nanoseconds = 1.0
         start = latency.nanoseconds(table, RUN, FLOAT, 32, {"call": 1})
+        start += latency.nanoseconds(table, STEP, FLOAT, 32, {"call": len(workload.ops or ())})
         self.float_nanoseconds = max(start + sum(map(self.kernel, self.features)), 1e-9)
         self.start = start / self.float_nanoseconds
 

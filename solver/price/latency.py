@@ -17,6 +17,8 @@ CONVERT = "convert"
 """The row of a latency table that prices conversions, by the format that they yield."""
 RUN = "run"
 """The row whose `float` has the time that any run takes, before its ops."""
+STEP = "step"
+"""The same for each op of a decoding step, whose weights leave nothing else in the cache."""
 
 # For a target that states no figures: 32-bit work takes this long, and less in step with its bits.
 _GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
@@ -43,7 +45,9 @@ def row_for(table: LatencyTable, op_name: str, kernel: str) -> str | None:
     """The row of the table that prices this kernel of this op."""
     if kernel in table.get(op_name, ()):
         return op_name
-    return ANY_OP if op_name not in (CONVERT, RUN) and kernel in table.get(ANY_OP, ()) else None
+    return (
+        ANY_OP if op_name not in (CONVERT, RUN, STEP) and kernel in table.get(ANY_OP, ()) else None
+    )
 
 
 def nanoseconds(

@@ -164,8 +164,10 @@ def _corrected_limit(limit: float, seen: Sequence[tuple[float, float]], caution:
     # Each miss doubles the caution, so that the search comes to an end.
     caution = 1 + caution * 2 ** max(len(missed) - 1, 0)
     scaled = predicted * max(limit / measured, _DEEPEST_CORRECTION) / caution
-    if not missed or scaled < min(missed) / caution:
+    if not missed:
         return float(scaled)
-    # Scaling would lead back to a miss, so go halfway there from the nearest success.
     met = max((each for each, real in seen if real <= limit and each < min(missed)), default=0)
+    if scaled < min(missed) / caution and (scaled > met or measured <= limit):
+        return float(scaled)
+    # Scaling would lead back to a miss or to the nearest success, so go halfway between them.
     return float(math.sqrt(met * min(missed)) or min(missed) / caution)

@@ -8,7 +8,7 @@ at the node's name. Initializers are `onnx.Constant` ops, an omitted input is th
 from quantsat.ir.formats.onnx.building import constant
 from quantsat.ir.formats.onnx.copying import extract
 from quantsat.ir.formats.onnx.functions import inline_functions
-from quantsat.ir.formats.onnx.inference import infer_types
+from quantsat.ir.formats.onnx.inference import infer_types, named_sizes
 from quantsat.ir.formats.onnx.model import (
     bind_inputs,
     input_names,
@@ -45,6 +45,7 @@ __all__ = [
     "known_value",
     "main_block",
     "model_files",
+    "named_sizes",
     "operand",
     "opset",
     "output_names",

@@ -32,6 +32,31 @@ def infer_types(module: Module) -> None:
     model.update_signature(module)
 
 
+def named_sizes(module: Module) -> dict[Value, list[int | str | None]]:
+    """Each value's sizes, as far as they are known. Open ones with one name are equal.
+
+    Exporters name inputs' sizes carelessly, so no two inputs are taken to share one.
+    """
+    skeleton = Skeleton(module)
+    for index, input in enumerate(skeleton.proto.graph.input):
+        for axis, dim in enumerate(input.type.tensor_type.shape.dim):
+            if not dim.HasField("dim_value"):
+                dim.dim_param = f"input {index} axis {axis}"
+    try:
+        inferred = shape_inference.infer_shapes(skeleton.proto, data_prop=True)
+    except (shape_inference.InferenceError, checker.ValidationError, ValueError):
+        return {}
+    values = {name: value for value, name in skeleton.names.items()}
+    return {
+        values[each.name]: [
+            dim.dim_value or (None if dim.dim_param[:5] in ("", "unk__") else dim.dim_param)
+            for dim in each.type.tensor_type.shape.dim
+        ]
+        for each in _declarations(inferred.graph)
+        if each.name in values and each.type.tensor_type.HasField("shape")
+    }
+
+
 def _declarations(graph: GraphProto) -> Iterator[ValueInfoProto]:
     yield from (*graph.input, *graph.value_info, *graph.output)
     for node in graph.node:

@@ -113,6 +113,7 @@ rules:
 # Nanoseconds on one core of an AMD EPYC with AVX-512 VNNI. `quantsat profile` refits them.
 latency:
   run: {float: {call: 6000}}
+  step: {float: {call: 900}}
   onnx.Conv:
     float: {call: 1000, macs: 0.008, depthwise_macs: 0.02, taps: 0.04, inputs: 0.06, outputs: 0.037, weights: 0.04}
     static8: {call: 400, macs: 0.0018, depthwise_macs: 0.013, taps: 0.65, patches: 0.004, outputs: 0.105, weights: 0.03}
@@ -124,15 +125,15 @@ latency:
     smoothed8: {call: 1200, macs: 0.0024, outputs: 0.08, weights: 0.022}
     blocks8: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.018}
     blocks4: {call: 1500, macs: 0.0073, inputs: 0.8, weights: 0.008}
-    blocks2-64: {call: 1500, macs: 0.009, inputs: 0.8, weights: 0.003}
-    blocks2-128: {call: 1500, macs: 0.0075, inputs: 0.8, weights: 0.004}
-    blocks4-32: {call: 1500, macs: 0.008, inputs: 0.8, weights: 0.011}
-    blocks4-64: {call: 1500, macs: 0.007, inputs: 0.8, weights: 0.008}
-    blocks4-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.008}
-    blocks6-64: {call: 3500, macs: 0.016, inputs: 1.6, weights: 0.011}
-    blocks6-128: {call: 3500, macs: 0.013, inputs: 1.6, weights: 0.012}
-    blocks8-64: {call: 1500, macs: 0.0065, inputs: 0.8, weights: 0.022}
-    blocks8-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.021}
+    blocks2-64: {call: 1500, macs: 0.009, inputs: 0.8, weights: 0.008}
+    blocks2-128: {call: 1500, macs: 0.0075, inputs: 0.8, weights: 0.007}
+    blocks4-32: {call: 1500, macs: 0.008, inputs: 0.8, weights: 0.019}
+    blocks4-64: {call: 1500, macs: 0.007, inputs: 0.8, weights: 0.016}
+    blocks4-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.016}
+    blocks6-64: {call: 3500, macs: 0.016, inputs: 1.6, weights: 0.024}
+    blocks6-128: {call: 3500, macs: 0.013, inputs: 1.6, weights: 0.025}
+    blocks8-64: {call: 1500, macs: 0.0065, inputs: 0.8, weights: 0.040}
+    blocks8-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.038}
   onnx.Gemm: *dense
   onnx.Relu: &fused
     float: {}

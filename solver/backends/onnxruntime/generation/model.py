@@ -27,6 +27,7 @@ from quantsat.solver.backends.onnxruntime.generation.transfer import Transfer
 from quantsat.solver.backends.onnxruntime.inspect.inspector import OnnxInspector
 from quantsat.solver.backends.onnxruntime.legality import OnnxRules
 from quantsat.solver.backends.onnxruntime.lower.export import export
+from quantsat.solver.backends.onnxruntime.prepare.sizes import share_sizes
 from quantsat.solver.backends.onnxruntime.releases import Features, named, oldest_release
 from quantsat.solver.backends.onnxruntime.source import Source, snapshot
 from quantsat.solver.backends.onnxruntime.storage import OnnxStorage
@@ -99,6 +100,8 @@ class FolderModel(OnnxRules):
         modules = {
             name: each.prepared(target, keeps_weights=True) for name, each in sources.items()
         }
+        for module in modules.values():
+            share_sizes(module)
         self._linked = Linked(modules, original, scratch)
         module = self._linked.module
         super().__init__(target, Features.of(module, options.runtime_version))
