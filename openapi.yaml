@@ -1458,6 +1458,12 @@ components:
           type: number
           description: From 0 to 1.
           format: double
+        seconds_left:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: For a running job, an estimate from its pace so far.
         step:
           anyOf:
           - type: string
@@ -1526,6 +1532,12 @@ components:
         speedup_measured:
           type: boolean
           description: Whether `speedup` was timed. That takes samples, and a target that runs here.
+        prompt_speedup:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: 'For a decoder, whose `speedup` is that of a decoding step: that of a prompt.'
         sqnr_db:
           anyOf:
           - type: number
@@ -1537,7 +1549,8 @@ components:
             type: number
             format: double
           type: object
-          description: Those of agreement, kl, cosine, accuracy and float_accuracy that apply.
+          description: Those of agreement, kl, cosine, accuracy and perplexity that apply, and `float_`
+            ones.
         intervals:
           additionalProperties:
             $ref: '#/components/schemas/Interval'
@@ -1597,7 +1610,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
-          description: ONNX, or StableHLO as MLIR or JSON.
+          description: ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder.
         model_name:
           anyOf:
           - type: string
@@ -2103,6 +2116,12 @@ components:
           type: number
           description: From 0 to 1.
           format: double
+        seconds_left:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: For a running job, an estimate from its pace so far.
         step:
           anyOf:
           - type: string
@@ -2517,6 +2536,12 @@ components:
           type: number
           description: From 0 to 1.
           format: double
+        seconds_left:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: For a running job, an estimate from its pace so far.
         step:
           anyOf:
           - type: string
@@ -2585,6 +2610,12 @@ components:
         speedup_measured:
           type: boolean
           description: Whether `speedup` was timed. That takes samples, and a target that runs here.
+        prompt_speedup:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: 'For a decoder, whose `speedup` is that of a decoding step: that of a prompt.'
         sqnr_db:
           anyOf:
           - type: number
@@ -2596,7 +2627,8 @@ components:
             type: number
             format: double
           type: object
-          description: Those of agreement, kl, cosine, accuracy and float_accuracy that apply.
+          description: Those of agreement, kl, cosine, accuracy and perplexity that apply, and `float_`
+            ones.
         intervals:
           additionalProperties:
             $ref: '#/components/schemas/Interval'
@@ -2697,7 +2729,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
-          description: ONNX, or StableHLO as MLIR or JSON.
+          description: ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder.
         model_name:
           anyOf:
           - type: string
@@ -2740,6 +2772,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
+          description: For a folder, a zip of one.
         external_data:
           additionalProperties:
             type: string
@@ -3116,6 +3149,12 @@ components:
           type: number
           description: From 0 to 1.
           format: double
+        seconds_left:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: For a running job, an estimate from its pace so far.
         step:
           anyOf:
           - type: string
@@ -3238,6 +3277,12 @@ components:
         sqnr_db:
           type: number
           format: double
+        kl:
+          anyOf:
+          - type: number
+            format: double
+          - type: 'null'
+          description: For a decoder, whose `sqnr_db` here is just this on a scale where 0.03 is 20 dB.
       type: object
       required:
       - size_ratio
@@ -3269,7 +3314,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
-          description: ONNX, or StableHLO as MLIR or JSON.
+          description: ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder.
         model_name:
           anyOf:
           - type: string

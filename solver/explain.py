@@ -63,7 +63,11 @@ def _notes(
             f"{analysis.unmeasured}."
         )
     elif (count := analysis.judge.reference.samples.count()) < _FEW_SAMPLES:
-        yield f"Fidelity rests on only {count} distinct samples. Give {_FEW_SAMPLES} or more."
+        decoding = analysis.model.program.decoding
+        if decoding and not decoding.encoder_inputs:
+            yield f"Fidelity rests on only {count} windows of text. Give 16,000 tokens or more."
+        else:
+            yield f"Fidelity rests on only {count} distinct samples. Give {_FEW_SAMPLES} or more."
     if analysis.samples and (silent := analysis.samples.silent_inputs):
         yield (
             f"The input '{silent[0]}' is zero in every sample, so what follows from it keeps to "

@@ -175,3 +175,21 @@ def test_models_with_other_outputs_are_not_compared(job, tmp_path):
     other = Classifier(tmp_path, lambda b, logits, _: b.output(b.Relu(logits)))
     with pytest.raises(InputError, match="only one of the two models has the output 'gemm"):
         quantsat.compare(job.model, other.model, samples=[{"x": job.x[0]}])
+
+
+def with_noise(b, logits, _):
+    drawn = b.Add(b.RandomNormalLike(logits, scale=3.0), b.RandomUniform(shape=[10], high=2.0))
+    b.output(b.Add(logits, drawn), logits)
+
+
+def test_a_model_that_draws_is_measured_and_still_draws(tmp_path):
+    job = Classifier(tmp_path, with_noise)
+    report = job(min_sqnr=30, objective="size")
+    assert [30 < each.sqnr_db < 40 for each in report.outputs] == [True, True]
+    drawn, logits = session(job.output).run(None, {"x": job.fresh})
+    assert (drawn - logits).std(0) == pytest.approx(np.full(10, 3), rel=0.1)
+
+
+def test_draws_that_cannot_be_held_leave_fidelity_unmeasured(tmp_path):
+    job = Classifier(tmp_path, lambda b, logits, _: b.output(b.Bernoulli(b.Sigmoid(logits))))
+    assert "cannot be held fixed" in job().unmeasured

@@ -108,6 +108,40 @@ def test_the_rotation_changes_no_result_and_lowers_the_error(source, tmp_path, m
     assert found[True] < found[False]
 
 
+def layer_norm(net, x, name, scale=1):
+    gain = net.weights(name, SIZES.width, scale=scale / 5, mean=scale)
+    return net.add(
+        "LayerNormalization", x, gain, net.weights(f"{name}.shift", SIZES.width, scale=scale / 5)
+    )
+
+
+def transposed_table(net):
+    """As ONNX Runtime GenAI stores it: for the output layer."""
+    return net.add(
+        "Transpose", net.weights("matrix", SIZES.width, SIZES.words, scale=1), perm=[1, 0]
+    )
+
+
+@pytest.mark.parametrize(("part", "other"), [("norm", layer_norm), ("table", transposed_table)])
+def test_other_forms_of_a_decoder_are_turned_and_tied_too(
+    source, tmp_path, monkeypatch, part, other
+):
+    monkeypatch.setattr(f"benchmarks.inputs.decoders._Graph.{part}", other)
+    monkeypatch.setattr(rotation, "_pays", lambda *_: True)
+    write_decoder(tmp_path / "other/export", SIZES)
+    shutil.copy(source.parent / "text.txt", tmp_path / "other")
+
+    def read_as_stored(graph):
+        if part == "table":
+            [each for each in graph.node if each.op_type == "MatMul"][-1].input[1] = "matrix"
+
+    export = edited(tmp_path / "other/export", tmp_path / "edited", read_as_stored)
+    report = quantize(export, tmp_path / "out", pin=["*=blocks8-64"])
+    assert any(each.name.endswith("/gain") for each in report.layers)
+    assert report.size_ratio < 0.4
+    assert kl(logits_of(export), logits_of(tmp_path / "out")) < 1e-3
+
+
 def edited(source, folder, edit):
     shutil.copytree(source.parent, folder)
     model = onnx.load(path := folder / "export/model.onnx")

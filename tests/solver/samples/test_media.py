@@ -11,6 +11,7 @@ from PIL import Image
 
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.solver.samples.labels import read_labels
+from quantsat.solver.samples.processor import Processor
 from tests.processors import write_preprocessor, write_tokenizer, write_vocabulary
 from tests.solver.samples.test_reading import model, open_samples  # noqa: F401
 
@@ -191,3 +192,17 @@ def test_labels_are_read_as_people_save_them(tmp_path):
     path.write_text("label\n1")
     with pytest.raises(InputError, match="labels, line 1: expected a class's position"):
         read_labels(path, 1)
+
+
+@pytest.mark.slow
+def test_a_voice_gets_phonemes(tmp_path, model):  # noqa: F811
+    pytest.importorskip("piper")
+    ids = {"_": [0], "^": [1], "$": [2], "n": [3], "i": [4]}
+    settings = {"audio": {"sample_rate": 1}, "espeak": {"voice": "en-us"}, "phoneme_id_map": ids}
+    (tmp_path / "a.onnx.json").write_text(
+        json.dumps(settings | {"num_symbols": 5, "num_speakers": 1})
+    )
+    (tmp_path / "a.txt").write_text("knee")
+    assert open_samples(tmp_path / "a.txt", model(scales=[3]))[0]["scales"][1] == 1
+    voice = Processor(tmp_path).voice
+    assert voice.inputs("knee")["input"].tolist() == [[1, 0, 3, 0, 4, 0, 2]]
