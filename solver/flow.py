@@ -1,19 +1,14 @@
 """The one driver: from a float model to a quantized one, step by step, with any back end."""
 
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import numpy as np
-from threadpoolctl import threadpool_limits
 
 from quantsat.ir.core import Module
 from quantsat.ir.errors import InputError
 from quantsat.solver.analysis import Analysis
 from quantsat.solver.backend import Model
-from quantsat.solver.backends import backend_of, export_in, target_for
-from quantsat.solver.cache import Cache
+from quantsat.solver.backends import backend_of, target_for
 from quantsat.solver.calibrate.calibration import Calibration, calibrate
 from quantsat.solver.calibrate.ranges import apply_ranges
 from quantsat.solver.calibrate.statistics import add_statistics
@@ -25,12 +20,19 @@ from quantsat.solver.figures import comparison
 from quantsat.solver.graph.export import describe
 from quantsat.solver.graph.legality import Knowledge, legal_graph, offer_formats
 from quantsat.solver.measure.data import Data, read_data
-from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.judge import Judge
-from quantsat.solver.measure.reference import Reference, measure_reference
 from quantsat.solver.measure.unseen import after_silent_inputs
 from quantsat.solver.metrics.own import OwnScore
 from quantsat.solver.metrics.task import Demand, stated_demands
+from quantsat.solver.opening import (
+    cache_for,
+    constants_of,
+    inspected,
+    measure_float,
+    model_in,
+    opened,
+    put_in_place,
+)
 from quantsat.solver.options import CompareOptions, QuantizeOptions, TradeoffOptions
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.price.latency import with_threads
@@ -39,8 +41,6 @@ from quantsat.solver.price.noise import measure_noise
 from quantsat.solver.profile.file import SavedProfile, is_timed_here
 from quantsat.solver.profile.own import own_profile
 from quantsat.solver.progress import Progress, quietly
-from quantsat.solver.read.program import Program
-from quantsat.solver.read.weights import Constants, find_constants
 from quantsat.solver.report import ComparisonReport, QuantizationReport, TradeoffReport
 from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.solve.conflicts import conflict_error
@@ -69,7 +69,7 @@ def quantize_model(
     target, demands = target_for(path, options.target), stated_demands(options, score)
     profile = _named_profile(target, options)
     with (
-        _opened(path, external_data, target, options, cache, progress) as model,
+        opened(path, external_data, target, options, cache, progress) as model,
         tempfile.TemporaryDirectory(dir=output.parent, prefix=".quantsat-") as folder,
     ):
         given = read_data(model.program, path, samples, options, score)
@@ -82,7 +82,7 @@ def quantize_model(
         verifier = Verifier(
             analysis,
             goal,
-            Path(folder, _model_in(path).name if path.is_dir() else output.name),
+            Path(folder, model_in(path).name if path.is_dir() else output.name),
             timings,
             options.threads,
         )
@@ -100,7 +100,7 @@ def quantize_model(
         if options.explain:
             report.tradeoff = _curve(analysis, planner, goal, options)
             report.graph = describe(analysis.graph, chosen.plan.picks)
-        _put_in_place(chosen.path.parent, path, output)
+        put_in_place(chosen.path.parent, path, output)
     progress("write", 1)
     return report
 
@@ -117,19 +117,19 @@ def analyse(
     program, module = model.program, model.program.module
     patterns = Patterns(module, options)
     samples, demands = given.samples, stated_demands(options, given.score)
-    cache = _cache_for(model, given, target, cache_root)
+    cache = cache_for(model, given, target, cache_root)
 
     # Measure the float model.
     unseen = after_silent_inputs(program, samples) if samples else {}
-    measured = _float_model(model, given, target, cache)
+    measured = measure_float(model, given, target, cache)
     float_model, unmeasured = (None, measured) if isinstance(measured, str) else (measured, None)
     _require_measurable(target, options, demands, unmeasured)
     judge = Judge(program, float_model.reference, given, demands) if float_model else None
     if float_model and model.equalize(float_model, unseen, cache):
-        float_model = _inspected(model, float_model.reference, target, cache)
+        float_model = inspected(model, float_model.reference, target, cache)
         patterns = Patterns(module, options)  # There may be new ops.
     constants = (
-        float_model.constants if float_model else _constants(program, target, is_measured=False)
+        float_model.constants if float_model else constants_of(program, target, is_measured=False)
     )
     shapes = float_model.shapes if float_model else {}
 
@@ -169,7 +169,7 @@ def tradeoff_curve(
 ) -> TradeoffReport:
     target, no_budgets = target_for(path, options.target), QuantizeOptions(**vars(options))
     profile = _named_profile(target, no_budgets)
-    with _opened(path, external_data, target, no_budgets, cache, progress) as model:
+    with opened(path, external_data, target, no_budgets, cache, progress) as model:
         given = read_data(model.program, path, samples, no_budgets)
         analysis = analyse(model, given, target, no_budgets, cache, progress)
     progress("solve", 0.9)
@@ -192,16 +192,16 @@ def compare_models(
     """Judge any quantizer's result, on all of the samples."""
     target, settings = target_for(path, options.target), QuantizeOptions(**vars(options))
     with (
-        _opened(path, external_data, target, settings, cache, progress) as model,
-        model.counterpart(_model_in(quantized), quantized_data) as other,
+        opened(path, external_data, target, settings, cache, progress) as model,
+        model.counterpart(model_in(quantized), quantized_data) as other,
     ):
         given = read_data(model.program, path, samples, settings, score)
         progress("measure", 0.1)
-        measured = _float_model(
+        measured = measure_float(
             model,
             given,
             target,
-            _cache_for(model, given, target, cache, "compare"),
+            cache_for(model, given, target, cache, "compare"),
             calibrates=False,
         )
         if isinstance(measured, str):
@@ -224,88 +224,17 @@ def with_statistics(
 ) -> Module:
     """The prepared program, with the ranges that the samples show declared in it."""
     target = target_for(path, options.target)
-    with _opened(path, None, target, options, cache, progress) as model:
+    with opened(path, None, target, options, cache, progress) as model:
         program, given = model.program, read_data(model.program, path, samples_path, options)
         assert given.samples is not None
-        constants = _constants(program, target)
-        inspector = model.inspector(constants, _cache_for(model, given, target, cache))
+        constants = constants_of(program, target)
+        inspector = model.inspector(constants, cache_for(model, given, target, cache))
         add_statistics(program, inspector, given.samples, progress)
     return program.module
 
 
-@contextmanager
-def _opened(
-    path: Path,
-    external_data: Mapping[str, Path] | None,
-    target: Target,
-    options: QuantizeOptions,
-    cache: Path,
-    progress: Progress,
-) -> Iterator[Model]:
-    progress("read", 0)
-    with (
-        # How BLAS splits a sum among threads changes its last bits, and so at times a weight.
-        threadpool_limits(1, "blas"),
-        np.errstate(all="ignore"),
-        backend_of(target).open(_model_in(path), external_data, target, options, cache) as model,
-    ):
-        yield model
-
-
-def _model_in(path: Path) -> Path:
-    return export_in(path).model if path.is_dir() else path
-
-
-def _put_in_place(written: Path, source: Path, output: Path) -> None:
-    if source.is_dir():
-        export_in(source).copy_the_rest(written)
-        written.chmod(source.stat().st_mode | 0o700)
-        written.replace(output)
-        return
-    # A data file goes first, so that the model never names one that is not there yet.
-    for file in sorted(written.iterdir(), reverse=True):
-        file.replace(output.with_name(file.name))
-
-
-def _constants(program: Program, target: Target, *, is_measured: bool = True) -> Constants:
-    step = program.decoding.step if program.decoding and target.decodes else ()
-    return find_constants(program.module, is_measured=is_measured, step=step)
-
-
 def _to_time(given: Data, target: Target) -> Feed | None:
     return given.samples.largest() if given.samples and is_timed_here(target) else None
-
-
-def _cache_for(model: Model, given: Data, target: Target, root: Path, *purpose: str) -> Cache:
-    rules, samples = target.model_dump_json(exclude={"latency"}), given.samples
-    return Cache.for_content(
-        root, model.digest, samples and samples.digest, given.state, rules, *purpose
-    )
-
-
-def _float_model(
-    model: Model, given: Data, target: Target, cache: Cache, *, calibrates: bool = True
-) -> FloatModel | str:
-    """Or else why it cannot be measured."""
-    if (samples := given.samples) is None:
-        return "there are no samples"
-    inspector = model.inspector(_constants(model.program, target), cache)
-    found = measure_reference(
-        model.program,
-        samples,
-        model.original.load,
-        inspector,
-        cache,
-        given.state,
-        calibrates=calibrates,
-    )
-    return found if isinstance(found, str) else _inspected(model, found, target, cache)
-
-
-def _inspected(model: Model, reference: Reference, target: Target, cache: Cache) -> FloatModel:
-    inspector = model.inspector(constants := _constants(model.program, target), cache)
-    shapes = inspector.shapes(reference.samples.largest())
-    return FloatModel(model.program, constants, reference, inspector, shapes)
 
 
 def _require_measurable(

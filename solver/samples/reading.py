@@ -101,6 +101,8 @@ def _by_input(
     present = names or ("one array with no name" if arrays else "no arrays")
     listed = ", ".join(f"'{input.name}'" for input in missing)
     hint = " ".join(hints[:_NAMES_LISTED]) or f"the sample has {present}"
+    if UNNAMED in arrays and any(input.name.startswith("past") for input in missing):
+        hint = "to have a decoder's cache made, name its folder in place of its file"
     raise InputError(
         f"no array is named after the input{'s' * (len(missing) > 1)} {listed}; {hint}", place
     )

@@ -77,7 +77,10 @@ def _text_in(path: Path) -> str:
         if file.medium is Medium.TEXT:
             texts.append(read_text(file).strip())
         elif file.medium in (Medium.JSON_LINES, Medium.TABLE):
-            texts += (line.text for line in read_lines(file) if isinstance(line, Line))
+            for line in read_lines(file):
+                if not isinstance(line, Line):
+                    raise InputError("expected the text under 'text'", line.place)
+                texts.append(line.text)
         else:
             raise InputError("a decoder takes text", file.place)
     return "\n\n".join(texts)

@@ -31,10 +31,10 @@ def best_model(
     """With it come notes on what had to be given up."""
     rounds = count()
 
-    def verify(plan: Plan) -> Candidate:
+    def verify(plan: Plan, most_bytes: float) -> Candidate:
         # The number of rounds is not known, so each covers a share of what is left.
         progress("verify", 1 - 0.15 * 0.6 ** next(rounds))
-        return verifier.verify(plan)
+        return verifier.verify(plan, most_bytes)
 
     def search() -> Candidate:
         search = Search(planner, verify, Blame(planner, verifier.noise_with))

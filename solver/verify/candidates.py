@@ -1,6 +1,5 @@
 """Writing a plan out, and measuring the file that results."""
 
-import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -53,11 +52,15 @@ class Verifier:
         self._threads = threads
         self._seen: dict[tuple[str, ...], Candidate] = {}
 
-    def verify(self, plan: Plan) -> Candidate:
+    def verify(self, plan: Plan, most_bytes: float) -> Candidate:
         key = tuple(kernel.name for kernel in plan.picks.values())
         if key not in self._seen:
-            folder = mkdtemp(dir=self._path.parent)
-            self._seen[key] = self._measure(plan, Path(folder, self._path.name))
+            path = Path(mkdtemp(dir=self._path.parent), self._path.name)
+            result = self._write(plan.picks, path)
+            written = Candidate(plan, path, result, plan.costs._replace(bytes=result.bytes))
+            if result.bytes > most_bytes and self._analysis.model.program.decoding:
+                return written  # It is out anyway, and running a decoder takes long.
+            self._seen[key] = self._measured(written)
         return replace(self._seen[key], plan=plan)
 
     def noise_with(self, picks: Picks) -> float:
@@ -70,16 +73,10 @@ class Verifier:
     def _write(self, picks: Picks, path: Path) -> Result:
         return self._analysis.model.write(self._analysis.encode(picks), path)
 
-    def _measure(self, plan: Plan, path: Path) -> Candidate:
-        result = self._write(plan.picks, path)
-        costs = plan.costs._replace(bytes=result.bytes)
+    def _measured(self, written: Candidate) -> Candidate:
+        plan, result, costs = written.plan, written.result, written.costs
         if (judge := self._analysis.judge) is None:
-            return Candidate(plan, path, result, costs._replace(noise=costs.noise * _UNMEASURED))
-        if (
-            result.bytes > self._goal.limits.get("bytes", math.inf)
-            and self._analysis.model.program.decoding
-        ):
-            return Candidate(plan, path, result, costs)  # It is out, and running it takes long.
+            return replace(written, costs=costs._replace(noise=costs.noise * _UNMEASURED))
         demands = self._goal.fidelity
         verdict = judge.estimate(result.load(), demands)
         excess = max(map(verdict.excess, demands), default=0)
@@ -88,7 +85,7 @@ class Verifier:
         )
         if self._profile:
             costs = costs._replace(latency=self._latency(plan, result, self._profile))
-        return Candidate(plan, path, result, costs, verdict)
+        return replace(written, costs=costs, verdict=verdict)
 
     def _latency(self, plan: Plan, result: Result, profile: SavedProfile) -> float:
         assert self._analysis.samples is not None

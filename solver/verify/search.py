@@ -32,10 +32,11 @@ class Search:
     def __init__(
         self,
         planner: Planner,
-        verify: Callable[[Plan], Candidate],
+        verify: Callable[[Plan, float], Candidate],
         blame: Callable[[Candidate], bool],
     ) -> None:
-        """`blame` rules out a kernel that a candidate shows to be bad, and says whether it did."""
+        """`verify` gets the most bytes that are of use. `blame` rules out a kernel that a
+        candidate shows to be bad, and says whether it did."""
         self._planner, self._verify, self._blame = planner, verify, blame
         self.extremes: dict[Cost, Candidate] = {}
         """After a conflict, the candidate that does best on each of its budgets."""
@@ -92,7 +93,7 @@ class Search:
     def _verified(self, goal: Goal, solve: Callable[[], Plan]) -> Candidate:
         """A candidate that owes no noise that matters to a layer that was priced wrongly."""
         while True:
-            candidate = self._verify(solve())
+            candidate = self._verify(solve(), goal.limits.get("bytes", math.inf))
             matters = goal.objective == "fidelity" or "noise" in goal.missed_by(candidate.costs)
             if not (matters and self._blame(candidate)):
                 return candidate
