@@ -13,7 +13,7 @@ from quantsat.solver.targets import Target, load_target
 
 if TYPE_CHECKING:
     from quantsat.solver.backend import Backend, Lowering
-    from quantsat.solver.backends.exports import Export
+    from quantsat.solver.backends.onnxruntime.exports import Export
 
 DEFAULT_TARGETS = {"onnx": "onnxruntime", "mlir": "iree", "json": "iree"}
 """For each format of model. A target takes the format if it has this one's back end."""
@@ -51,7 +51,7 @@ def output_formats(model: Path) -> tuple[str, ...]:
 
 
 def export_in(folder: Path) -> "Export":
-    from quantsat.solver.backends.exports import Export  # slow to import
+    from quantsat.solver.backends.onnxruntime.exports import Export  # slow to import
 
     return Export.of(folder)
 

@@ -52,6 +52,14 @@ def test_weights_alone_are_stored_as_integers(name, tmp_path):
     assert program.worst_channel_sqnr(text) > 30
 
 
+def test_a_demand_in_the_task_s_terms_is_met_and_can_be_compared(tmp_path):
+    report, _ = quantized(program := programs.table(), tmp_path, objective="size", min_cosine=0.999)
+    model, samples = program.save(tmp_path)
+    compared = quantsat.compare(model, tmp_path / "small.mlir", samples=samples)
+    assert 0.999 <= report.intervals["cosine"].low <= compared.metrics["cosine"] < 1
+    assert compared.bytes == report.bytes
+
+
 def test_statistics_from_samples_serve_the_pass(tmp_path):
     program = programs.dense()
     model, samples = map(str, program.save(tmp_path))

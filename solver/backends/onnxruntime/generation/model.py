@@ -16,7 +16,7 @@ from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces import Shape
 from quantsat.ir.tensors import Array
 from quantsat.solver.backend import Artifact, Counterpart, Model, Result
-from quantsat.solver.backends.exports import Export
+from quantsat.solver.backends.onnxruntime.exports import Export
 from quantsat.solver.backends.onnxruntime.generation.inputs import ENCODED, ENCODER_MASK, TOKENS
 from quantsat.solver.backends.onnxruntime.generation.layout import LOGITS, PRESENT, Layout, Settings
 from quantsat.solver.backends.onnxruntime.generation.link import Linked

@@ -29,6 +29,7 @@ _MOST_COPIED_BYTES = 1 << 27
 class OnnxInspector:
     def __init__(self, module: Module, constants: Constants, cache: Cache) -> None:
         self._module, self._constants, self._cache = module, constants, cache
+        onnx.release_pages(module)  # Finding the constants has read them all.
 
     def shapes(self, feed: Feed) -> Mapping[Value, Shape]:
         return find_shapes(self._module, self._bulky, feed, self._cache)
