@@ -14,6 +14,8 @@ from quantsat.solver.encode.scales import Grids, as_stored, choose_grids
 from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
+_MOST_AT_ONCE = 1 << 24
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -48,20 +50,44 @@ def encode(
     matrix = weight.matrix()
     divisors = balancing_divisors(weight, matrix, hessian)
     smoothing = by_column(weight, settings.smoothing if divisors is None else divisors)
-    scales, zero_points = _grids(weight, matrix, format, hessian, smoothing, settings)
-    steps = _spread(scales, matrix.shape, format)
+    # A vocabulary's channels share nothing, and all at once would take six times their size.
+    count = -(-matrix.size // _MOST_AT_ONCE) if format.decoding else 1
+    parts = [
+        _encode_rows(weight, rows, format, hessian, smoothing, settings)
+        for rows in np.array_split(matrix, count, 1)
+    ]
+    zero_points = [each.zero_points for each in parts if each.zero_points is not None]
+    shifts = [each.bias_shift for each in parts if each.bias_shift is not None]
+    return EncodedWeight(
+        np.concatenate([each.scales for each in parts], 1),
+        weight.from_matrix(np.concatenate([each.integers for each in parts], 1)),
+        np.concatenate(shifts) if shifts else None,
+        np.concatenate(zero_points, 1) if zero_points else None,
+        divisors,
+    )
+
+
+def _encode_rows(
+    weight: Weight,
+    rows: Array,
+    format: Format,
+    hessian: Hessian | None,
+    smoothing: Array | None,
+    settings: Settings,
+) -> EncodedWeight:
+    """Some channels of a weight's matrix, whose integers stay a matrix."""
+    scales, zero_points = _grids(weight, rows, format, hessian, smoothing, settings)
+    steps = _spread(scales, rows.shape, format)
     steps = steps if smoothing is None else steps / smoothing
     if zero_points is not None:
-        matrix = matrix + _spread(zero_points, matrix.shape, format) * steps
-    bias_shift = None
+        rows = rows + _spread(zero_points, rows.shape, format) * steps
     if hessian and weight.has_one_layer:
-        integers, mean_errors = gptq(matrix, steps, format.storage_range, hessian)
+        integers, mean_errors = gptq(rows, steps, format.storage_range, hessian)
         bias_shift = mean_errors if weight.layer and weight.layer.bias else None
-    else:
-        nearest = matrix / steps
-        np.rint(nearest, out=nearest).clip(*format.storage_range, out=nearest)
-        integers = nearest.astype(np.int8)
-    return EncodedWeight(scales, weight.from_matrix(integers), bias_shift, zero_points, divisors)
+        return EncodedWeight(scales, integers, bias_shift, zero_points)
+    nearest = rows / steps
+    np.rint(nearest, out=nearest).clip(*format.storage_range, out=nearest)
+    return EncodedWeight(scales, nearest.astype(np.int8), None, zero_points)
 
 
 def decode(weight: Weight, format: Format, encoded: EncodedWeight) -> Array:

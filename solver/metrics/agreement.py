@@ -80,8 +80,9 @@ class SameDetections(_Agreement):
 
 
 def by_margins(counted: Loss, estimated: Loss) -> Loss:
-    """The count stands where it is plentiful. Else it only says how much is lost at the least."""
-    if counted.high - counted.low < _SURE * counted.measured:
+    """The count stands where it is plentiful, or rules the estimate out, as it does if no margin is
+    narrow. Else it only says how much is lost at the least."""
+    if counted.high - counted.low < _SURE * counted.measured or counted.high < estimated.measured:
         return counted
     shortfall = max(counted.low - estimated.measured, 0)
     return estimated.mapped(lambda share: min(share + shortfall, 1))

@@ -129,3 +129,10 @@ def test_nan_or_another_shape_is_all_wrong(guess):
     with np.errstate(invalid="ignore"):
         losses = [each.estimate(pool_of(each, y, guess)).measured for each in metrics]
     assert losses == [1, BROKEN, 1]
+
+
+def test_wide_margins_that_move_but_never_flip_are_counted():
+    random = np.random.default_rng(0)
+    y = random.normal(30, 1, (DRAWN, 1))
+    metric, guess = agreement_of(y), y + random.normal(0, 3, y.shape)
+    assert metric.estimate(pool_of(metric, y, guess)).measured == 0
