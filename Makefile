@@ -50,7 +50,7 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(VENV)/bin/python
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(INSTALL) -c constraints.txt -e '.[demo,iree,test]'
+	$(INSTALL) -c constraints.txt -e '.[demo,iree,litert,openvino,test]'
 	$(COMPILE)
 	touch $@
 

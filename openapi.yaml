@@ -1387,9 +1387,9 @@ components:
           - type: string
           - type: 'null'
           description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
-            iree for
+            litert for
 
-            IR with samples, and fxpmath for IR with statistics.'
+            .tflite, iree for IR with samples, and fxpmath for IR with statistics.'
         processor:
           anyOf:
           - type: string
@@ -1409,7 +1409,8 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: The function of a StableHLO program that the samples are for, if several are public.
+          description: The StableHLO function or the .tflite signature that the samples are for, among
+            several.
         threads:
           type: integer
           maximum: 256.0
@@ -1880,9 +1881,9 @@ components:
           - type: string
           - type: 'null'
           description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
-            iree for
+            litert for
 
-            IR with samples, and fxpmath for IR with statistics.'
+            .tflite, iree for IR with samples, and fxpmath for IR with statistics.'
         pin:
           items:
             type: string
@@ -2799,9 +2800,9 @@ components:
           - type: string
           - type: 'null'
           description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
-            iree for
+            litert for
 
-            IR with samples, and fxpmath for IR with statistics.'
+            .tflite, iree for IR with samples, and fxpmath for IR with statistics.'
         pin:
           items:
             type: string
@@ -2875,7 +2876,8 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: The function of a StableHLO program that the samples are for, if several are public.
+          description: The StableHLO function or the .tflite signature that the samples are for, among
+            several.
         threads:
           type: integer
           maximum: 256.0
@@ -2940,6 +2942,10 @@ components:
             format: double
           - type: 'null'
           description: 'The most top-1 accuracy that may be lost, by `labels`: 0.01 or 1% is one point.'
+        integer_io:
+          type: boolean
+          description: Give a .tflite model integer inputs and outputs in place of its float ones.
+          default: false
         explain:
           type: boolean
           description: Add the trade-off curve and the constraint graph to the report. An HTML report
@@ -3196,9 +3202,9 @@ components:
           - type: string
           - type: 'null'
           description: 'A built-in target''s name, or a target file. By default onnxruntime for ONNX,
-            iree for
+            litert for
 
-            IR with samples, and fxpmath for IR with statistics.'
+            .tflite, iree for IR with samples, and fxpmath for IR with statistics.'
         pin:
           items:
             type: string
@@ -3236,7 +3242,8 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          description: The function of a StableHLO program that the samples are for, if several are public.
+          description: The StableHLO function or the .tflite signature that the samples are for, among
+            several.
         threads:
           type: integer
           maximum: 256.0

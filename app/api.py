@@ -33,12 +33,12 @@ Score = Callable[[dict[str, Any], dict[str, Any], int], float]
 
 
 def load(path: StrPath) -> Module:
-    """Read a .json, .mlir or .onnx file."""
+    """Read a .json, .mlir, .onnx or .tflite file."""
     return files.read_module(Path(path))[0]
 
 
 def save(module: Module, path: StrPath) -> None:
-    """Write a .json, .mlir or .onnx file, whole or not at all."""
+    """Write a .json, .mlir, .onnx or .tflite file, whole or not at all."""
     require_writable([Path(path)])
     format = files.format_of(Path(path))
     with staged(Path(path)) as draft:
@@ -200,12 +200,12 @@ def assign_checked(problem: Problem, server: str | None) -> Assignment:
         return client.assign(problem)
 
 
-def check(model: StrPath, target: StrPath = "onnxruntime") -> CheckReport:
-    """List the ops of a quantized model that break a target's rules."""
-    from quantsat.solver.backends.onnxruntime.check import check_model
-    from quantsat.solver.targets import load_target
+def check(model: StrPath, target: StrPath | None = None) -> CheckReport:
+    """List the ops of a quantized model that break a target's rules, by default its format's."""
+    from quantsat.solver.backends import backend_of, target_for
 
-    return check_model(files.require(Path(model)), load_target(str(target)))
+    loaded = target_for(model := files.require(Path(model)), str(target) if target else None)
+    return backend_of(loaded).check(model, loaded)
 
 
 def profile(

@@ -15,7 +15,7 @@ from quantsat.ir.formats.text import decode, in_file
 
 STREAM = Path("-")
 STDOUT = "<stdout>"
-FORMATS = ("json", "mlir", "onnx")
+FORMATS = ("json", "mlir", "onnx", "tflite")
 
 _JSON_START = re.compile(r'\s*\{\s*["}]')
 _MLIR_START = re.compile(r'\s*(//|[#!%"]|\{-#|module\b|\w+\.\w)')
@@ -33,7 +33,10 @@ def format_of(path: Path, formats: tuple[str, ...] = FORMATS) -> str:
 def format_in(blob: Path) -> str:
     """The format of a file that has no name to go by."""
     with blob.open("rb") as file:
-        head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
+        start = file.read(_HEAD_BYTES)
+    if start[4:8] == b"TFL3":
+        return "tflite"
+    head = start.decode("utf-8-sig", "replace")
     return "json" if _JSON_START.match(head) else "mlir" if _MLIR_START.match(head) else "onnx"
 
 
@@ -63,6 +66,10 @@ def read_module(path: Path) -> tuple[Module, str]:
         from quantsat.ir.formats import onnx
 
         return onnx.read(require(path)), "onnx"
+    if path != STREAM and format_of(path) == "tflite":
+        from quantsat.ir.formats import tflite
+
+        return tflite.read(require(path)), "tflite"
     text = read_text(path)
     streamed_format = "json" if _JSON_START.match(text) else "mlir"
     format = streamed_format if path == STREAM else format_of(path)
@@ -82,6 +89,10 @@ def write_module(module: Module, path: Path, format: str) -> None:
         from quantsat.ir.formats import onnx
 
         onnx.write(module, path)
+    elif format == "tflite":
+        from quantsat.ir.formats import tflite
+
+        tflite.write(module, path)
     elif format == "json":
         from quantsat.ir.formats import json
 

@@ -13,8 +13,8 @@ from benchmarks.tasks import INTERFACES, SHAPES, TASKS
 
 FOLDERS = """The sections from `defaults` on quantize real models, and are skipped without these.
 MODELS and CASES have a folder for each model, with model.onnx, calibration.npz, evaluation.npz and
-perhaps labels.npy and model.mlir. RECIPES has the scorers, score.py and iree/score.py, and the
-peers' recipes, peers.py."""
+perhaps labels.npy, model.mlir and model.tflite. RECIPES has the scorer, score.py, and the peers'
+recipes, peers.py, and so do its folders iree and litert for those runtimes."""
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -40,7 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
     folders = parser.add_argument_group("real models", FOLDERS)
     for flag in "--models", "--cases", "--recipes":
         folders.add_argument(flag, type=Path)
-    folders.add_argument("--peer-python", metavar="PYTHON", help="One that has NNCF.")
+    folders.add_argument("--peer-python", metavar="PYTHON", help="One that has the peers.")
     return parser
 
 

@@ -12,6 +12,15 @@ from benchmarks.plan import Plan
 Figures = dict[str, float]
 
 
+class Runtime(NamedTuple):
+    """The target that meets its peers, its format, and where and how its scripts are run."""
+
+    target: str
+    format: str = "onnx"
+    subfolder: str = ""
+    scorer_flags: tuple[str, ...] = ()
+
+
 class Result(NamedTuple):
     model: Path
     usage: Usage
@@ -35,11 +44,13 @@ def quantize(
 
 
 @cache
-def run_peer(python: str, recipes: Path, folder: Path, recipe: str) -> Result:
+def run_peer(python: str, recipes: Path, folder: Path, recipe: str, format: str = "onnx") -> Result:
     # NNCF_CI keeps NNCF from reporting its use.
     usage, _ = launch(python, recipes / "peers.py", folder, recipe, NNCF_CI="1")
-    return Result(folder / f"{recipe}.onnx", usage, {})
+    return Result(folder / f"{recipe}.{format}", usage, {})
 
 
-def score_of(recipes: Path, folder: Path, model: Path) -> Figures:
-    return dict(json.loads(launch(sys.executable, recipes / "score.py", folder, model)[1]))
+def score_of(recipes: Path, folder: Path, model: Path, *flags: str) -> Figures:
+    # Where CI is set, OpenVINO does not report its use.
+    _, line = launch(sys.executable, recipes / "score.py", *flags, folder, model, CI="true")
+    return dict(json.loads(line))

@@ -17,7 +17,7 @@ T = TypeVar("T")
 FUNCTIONS = frozenset({"func.func", "util.func"})
 CALLS = frozenset({"func.call", "util.call"})
 RETURNS = frozenset({"func.return", "util.return"})
-CONSTANTS = frozenset({"arith.constant", "stablehlo.constant", "onnx.Constant"})
+CONSTANTS = frozenset({"arith.constant", "stablehlo.constant", "onnx.Constant", "tfl.pseudo_const"})
 
 MAX_NESTING = 24
 """How deep regions may nest. Code may recurse over regions, but never along chains of ops."""

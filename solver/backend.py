@@ -7,6 +7,7 @@ from typing import Protocol
 
 from quantsat.ir.core import Module, Value
 from quantsat.solver.cache import Cache
+from quantsat.solver.check.report import CheckReport
 from quantsat.solver.encode.model import Encoding
 from quantsat.solver.graph.legality import Rules
 from quantsat.solver.graph.model import ConstraintGraph
@@ -110,6 +111,9 @@ class Backend(Protocol):
         cache_root: Path,
     ) -> AbstractContextManager[Model]:
         """Read the model as it is now, whatever happens to its files later."""
+
+    def check(self, path: Path, target: Target) -> CheckReport:
+        """List the ops that break the target's rules, whichever quantizer made the model."""
 
     def fit_latency(self, target: Target, threads: int, progress: Progress) -> LatencyTable:
         """The target's table, fitted to this machine."""

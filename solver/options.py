@@ -128,8 +128,8 @@ Pin = Annotated[str, _read_by(split_pin)]
 @dataclass(frozen=True, kw_only=True)
 class Targeting(Options):
     target: str | None = None
-    """A built-in target's name, or a target file. By default onnxruntime for ONNX, iree for
-    IR with samples, and fxpmath for IR with statistics."""
+    """A built-in target's name, or a target file. By default onnxruntime for ONNX, litert for
+    .tflite, iree for IR with samples, and fxpmath for IR with statistics."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +171,7 @@ class RunOptions(Targeting):
     """GLOB=KIND: outputs whose names match have scores, pixel-scores, labels, an embedding,
     detections, state or plain values. By default that is worked out."""
     function: str | None = None
-    """The function of a StableHLO program that the samples are for, if several are public."""
+    """The StableHLO function or the .tflite signature that the samples are for, among several."""
     threads: Threads = 1
     """The number of threads that speed is predicted and timed with."""
 
@@ -209,5 +209,7 @@ class QuantizeOptions(CompareOptions, TradeoffOptions, Demands):
     """The least mean cosine between the float model's vectors and the result's."""
     max_accuracy_drop: Share | None = None
     """The most top-1 accuracy that may be lost, by `labels`: 0.01 or 1% is one point."""
+    integer_io: bool = False
+    """Give a .tflite model integer inputs and outputs in place of its float ones."""
     explain: bool = False
     """Add the trade-off curve and the constraint graph to the report. An HTML report sets this."""

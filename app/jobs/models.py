@@ -35,7 +35,7 @@ DataFiles = Annotated[dict[str, Digest], Field(max_length=10_000)]
 
 class JobRequest(StrictRecord):
     model: Digest
-    """ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder."""
+    """ONNX, .tflite, StableHLO as MLIR or JSON, or a zip of an exported folder."""
     model_name: Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=_LONGEST_NAME)] | None = None
     """What to call the model in the list of jobs and in the report. It changes no result."""
     samples: Digest | None = None

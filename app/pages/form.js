@@ -68,7 +68,7 @@ function showFault(error) {
   culprit.focus();
 }
 
-export const resultName = (model) => (model ?? "model").replace(/(\.zip|\.onnx|\.mlir|\.json)?$/i, (end) => `.quantized${end || ".onnx"}`);
+export const resultName = (model) => (model ?? "model").replace(/(\.zip|\.onnx|\.tflite|\.mlir|\.json)?$/i, (end) => `.quantized${end || ".onnx"}`);
 
 export function onJobStarted(show) {
   form.onsubmit = (event) => {

@@ -37,4 +37,6 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "language-rivals": language.language_rivals,
     "large-decoders": language.large_decoders,
     "stablehlo": real_models.stablehlo,
+    "litert": real_models.litert,
+    "openvino": real_models.openvino,
 }

@@ -1,6 +1,7 @@
 """Real models, quantized by quantsat and by its peers. Each quantizer is a process of its own."""
 
 import statistics
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from benchmarks.inputs.models import write_large_model, write_tenfold
 from benchmarks.plan import Plan
-from benchmarks.quantizers import Figures, Result, quantize, run_peer, score_of
+from benchmarks.quantizers import Figures, Result, Runtime, quantize, run_peer, score_of
 from benchmarks.tables import duration, header, mebibytes, ratio, row
 from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
 
@@ -20,6 +21,21 @@ RIVALS = {
     "minilm": ["ort-dynamic", "nncf", "ort-blockwise-int4"],
     "distilbert": ["ort-dynamic", "nncf", "ort-blockwise-int4"],
 }
+LITERT_RIVALS = {
+    "resnet18": ["static_wi8_ai8", "dynamic_wi8_afp32"],
+    "mobilenetv2": ["static_wi8_ai8"],
+    "mobilenetv3": ["static_wi8_ai8", "weight_only_wi8_afp32"],
+    "minilm": ["dynamic_wi8_afp32", "dynamic_wi4_afp32"],
+}
+INTEGER_TARGETS = {
+    "resnet18": "litert-int8",
+    "mobilenetv2": "litert-int8",
+    "mobilenetv3": "litert-16x8",
+}
+OPENVINO_RIVALS = {name: ["nncf"] for name in ("resnet18", "mobilenetv2", "minilm")}
+ONNX_RUNTIME = Runtime("onnxruntime-vnni")
+LITERT = Runtime("litert", "tflite", "litert")
+OPENVINO = Runtime("openvino", scorer_flags=("--openvino",))
 IMAGE_MODELS = ["resnet18", "mobilenetv2", "mobilenetv3"]
 SMALL_SIZES = {"resnet18": 0.14, "mobilenetv2": 0.18}
 USABLE_DB = 10
@@ -29,11 +45,17 @@ def defaults(plan: Plan) -> None:
     """With no options. "Predicted" is the speedup by quantsat's latency model, and "Loaded" the
     most memory that loading the result takes.
     """
-    models, recipes = plan.folder("models"), plan.folder("recipes")
+    _with_no_demands(plan, ONNX_RUNTIME, RIVALS, home="defaults")
+
+
+def _with_no_demands(
+    plan: Plan, runtime: Runtime, names: Iterable[str], *flags: str, home: str
+) -> None:
+    models, recipes = plan.folder("models"), plan.folder("recipes") / runtime.subfolder
     header("Model", "Size", "SQNR", "Speedup", "Predicted", "Loaded", "Float", "Time", "Peak")
-    for name in RIVALS:
-        ours = quantize(plan, models / name, home="defaults")
-        score = score_of(recipes, models / name, ours.model)
+    for name in names:
+        ours = quantize(plan, models / name, *flags, home=home, format=runtime.format)
+        score = score_of(recipes, models / name, ours.model, *runtime.scorer_flags)
         loaded = (
             mebibytes(round(ours.report[key])) for key in ("memory_bytes", "float_memory_bytes")
         )
@@ -44,23 +66,48 @@ def rivals(plan: Plan) -> None:
     """quantsat gets `onnxruntime-vnni`, as the peers assume VNNI, with 1.01 times the peer's size
     and 0.95 times its speedup as budgets.
     """
-    models, recipes = plan.folder("models"), plan.folder("recipes")
+    _against(plan, ONNX_RUNTIME, RIVALS, home="rivals")
+
+
+def litert(plan: Plan) -> None:
+    """As .tflite, scored in LiteRT: with no options, against ai-edge-quantizer under the budgets
+    of `rivals`, and in integers throughout.
+    """
+    _with_no_demands(plan, LITERT, LITERT_RIVALS, home="litert")
+    _against(plan, LITERT, LITERT_RIVALS, home="litert")
+    models, recipes = plan.folder("models"), plan.folder("recipes") / LITERT.subfolder
+    header("Model", "Target", "Size", "SQNR", "Speedup", "Top-1", "Float top-1")
+    for name, target in INTEGER_TARGETS.items():
+        flags, folder = ("--target", target, "--integer-io"), models / name
+        result = quantize(plan, folder, *flags, home="litert", format=LITERT.format)
+        ours, original = (
+            score_of(recipes, folder, m) for m in (result.model, folder / "model.tflite")
+        )
+        row(name, target, *_scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
+
+
+def openvino(plan: Plan) -> None:
+    """Scored in OpenVINO: with just the target, and against NNCF under the budgets of `rivals`,
+    first with `openvino` and then with `openvino-vnni`.
+    """
+    _with_no_demands(plan, OPENVINO, OPENVINO_RIVALS, "--target", OPENVINO.target, home="openvino")
+    for runtime in OPENVINO, OPENVINO._replace(target="openvino-vnni"):
+        _against(plan, runtime, OPENVINO_RIVALS, home="openvino")
+
+
+def _against(plan: Plan, runtime: Runtime, peers: Mapping[str, list[str]], home: str) -> None:
+    models, recipes = plan.folder("models"), plan.folder("recipes") / runtime.subfolder
     scored = "SQNR", "Speedup"
     header("Model", "Peer", "Size", *scored, "quantsat's size", *scored, "Predicted", "Gain")
     gains = []
-    for name, recipe in ((model, each) for model in RIVALS for each in RIVALS[model]):
-        rival = run_peer(plan.peer_python, recipes, models / name, recipe).model
-        theirs = score_of(recipes, models / name, rival)
-        flags = [
-            "--target",
-            "onnxruntime-vnni",
-            "--max-size",
-            f"{int(1.01 * rival.stat().st_size)}B",
-        ]
+    for name, recipe in ((model, each) for model in peers for each in peers[model]):
+        rival = run_peer(plan.peer_python, recipes, models / name, recipe, runtime.format).model
+        theirs = score_of(recipes, models / name, rival, *runtime.scorer_flags)
+        flags = ["--target", runtime.target, "--max-size", f"{int(1.01 * rival.stat().st_size)}B"]
         flags += ["--min-speedup", f"{0.95 * theirs['speedup']:.3f}"]
         flags += ["--objective", "fidelity", "--min-sqnr", "0"]
-        result = quantize(plan, models / name, *flags, home="rivals")
-        ours = score_of(recipes, models / name, result.model)
+        result = quantize(plan, models / name, *flags, home=home, format=runtime.format)
+        ours = score_of(recipes, models / name, result.model, *runtime.scorer_flags)
         gain = ours["sqnr_db"] - theirs["sqnr_db"]
         if theirs["sqnr_db"] >= USABLE_DB:
             gains.append(gain)

@@ -1,6 +1,6 @@
 """Op interfaces: quantization asks an op what it is, and never matches its name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from quantsat.ir.core import Module, Operation, Value
@@ -8,6 +8,7 @@ from quantsat.ir.interfaces.fxpmath import FxpMath
 from quantsat.ir.interfaces.kinds import Dialect, Linear, Shape, Trait, Work, constant_shape
 from quantsat.ir.interfaces.onnx import Onnx
 from quantsat.ir.interfaces.stablehlo import StableHlo
+from quantsat.ir.interfaces.tfl import Tfl
 
 __all__ = [
     "Linear",
@@ -15,10 +16,11 @@ __all__ = [
     "Trait",
     "Work",
     "as_linear",
+    "channel_factors",
     "clamp_bounds",
     "constant_shape",
     "has_trait",
-    "is_homogeneous",
+    "homogeneous_in",
     "is_lookup",
     "output_axis",
     "work_of",
@@ -29,6 +31,7 @@ _DIALECTS: dict[str, Dialect] = {
     "onnx": Onnx(),
     "stablehlo": StableHlo(),
     "chlo": StableHlo(),
+    "tfl": Tfl(),
 }
 _UNKNOWN = Dialect()
 
@@ -46,8 +49,12 @@ def output_axis(op: Operation, rank: int, name: str | None = None) -> int | None
     return _dialect(op.name).output_axis(name or op.name, op, rank)
 
 
-def is_homogeneous(op: Operation, module: Module) -> bool:
-    return _dialect(op.name).is_homogeneous(op, module)
+def homogeneous_in(op: Operation, module: Module) -> Sequence[int]:
+    return _dialect(op.name).homogeneous_in(op, module)
+
+
+def channel_factors(op: Operation) -> Value | None:
+    return _dialect(op.name).channel_factors(op)
 
 
 def is_lookup(op: Operation) -> bool:

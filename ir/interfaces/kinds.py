@@ -25,8 +25,6 @@ class Trait(Flag):
     """Its result has just the elements of its operand."""
     POOL = auto()
     """It takes the greatest of each window."""
-    PADS = auto()
-    """It surrounds its first operand with a constant."""
     READS_SHAPE = auto()
     """Its operand's elements do not matter."""
     PERIODIC = auto()
@@ -168,12 +166,16 @@ class Dialect:
         """Whether it takes whole rows of its first operand, at the indices in its second."""
         return False
 
-    def is_homogeneous(self, op: Operation, module: Module) -> bool:
-        """Whether scaling a channel by a positive number scales that channel of its result alike.
+    def homogeneous_in(self, op: Operation, module: Module) -> Sequence[int]:
+        """The operands in which to scale a channel, by a positive number, for its result to follow.
 
-        The channel is that of each float operand, or for a convolution, of its weights and bias.
+        For a convolution, those are its weights and its bias.
         """
-        return False
+        return ()
+
+    def channel_factors(self, op: Operation) -> Value | None:
+        """A vector, used nowhere else, that it first multiplies its input's channels by."""
+        return None
 
     def clamp(self, op: Operation, module: Module) -> tuple[float, float] | None:
         """The constant bounds that it keeps its first operand within, if that is all it does."""
@@ -187,3 +189,12 @@ def constant_shape(value: Value | None) -> Shape | None:
     if value and value.producer and value.producer.name in CONSTANTS:
         return value.type.static_shape if isinstance(value.type, ShapedType) else None
     return None
+
+
+def same_pads(spans: Sequence[int], strides: Sequence[int], sizes: Shape) -> Pads:
+    """Those that leave one window for each stride, with the odd element after the input."""
+    totals = (
+        max((-(-size // stride) - 1) * stride + span - size, 0)
+        for size, span, stride in zip(sizes, spans, strides, strict=True)
+    )
+    return [(total // 2, total - total // 2) for total in totals]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from quantsat.ir.attributes import as_float, as_int, as_ints, as_string
@@ -16,6 +16,7 @@ from quantsat.ir.interfaces.kinds import (
     Window,
     Work,
     constant_shape,
+    same_pads,
 )
 from quantsat.ir.tensors import known_value
 from quantsat.ir.types import NoneType
@@ -24,9 +25,13 @@ CONV, GEMM, MATMUL, GATHER = "onnx.Conv", "onnx.Gemm", "onnx.MatMul", "onnx.Gath
 CONV_TRANSPOSE = "onnx.ConvTranspose"
 
 _WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "group", "pads", "strides")
-_HOMOGENEOUS = {
-    f"onnx.{name}"
-    for name in ("Add", "AveragePool", "Conv", "GlobalAveragePool", "LeakyRelu", "MaxPool", "Relu")
+_HOMOGENEOUS_IN = {
+    CONV: (1, 2),
+    "onnx.Add": (0, 1),
+    **{
+        f"onnx.{name}": (0,)
+        for name in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "MaxPool", "Relu")
+    },
 }
 _TRAITS = {
     Trait.VIEW: "Flatten|Reshape|Squeeze|Unsqueeze|Identity",
@@ -83,8 +88,8 @@ class Onnx(Dialect):
     def is_lookup(self, op: Operation) -> bool:
         return op.name == GATHER and op.read("axis", as_int, 0) == 0
 
-    def is_homogeneous(self, op: Operation, module: Module) -> bool:
-        return op.name in _HOMOGENEOUS
+    def homogeneous_in(self, op: Operation, module: Module) -> Sequence[int]:
+        return _HOMOGENEOUS_IN.get(op.name, ())
 
     def clamp(self, op: Operation, module: Module) -> tuple[float, float] | None:
         if op.name != "onnx.Clip":
@@ -125,11 +130,7 @@ def _pads(op: Operation, spans: list[int], strides: list[int], sizes: Shape) -> 
     if not mode.startswith("SAME"):
         pads = op.read("pads", as_ints, [0] * 2 * len(sizes))
         return list(zip(pads[: len(sizes)], pads[len(sizes) :], strict=True))
-    totals = (
-        max((-(-size // stride) - 1) * stride + span - size, 0)
-        for size, span, stride in zip(sizes, spans, strides, strict=True)
-    )
-    halves = ((total // 2, total - total // 2) for total in totals)
+    halves = same_pads(spans, strides, sizes)
     return [(less, more) if mode == "SAME_UPPER" else (more, less) for less, more in halves]
 
 

@@ -5,14 +5,14 @@ ReLU, pooling and sums separate, a channel can be scaled up in the weights that 
 those that read it, and the float model computes the same.
 """
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
 
 from quantsat.ir.core import Module, Operation, Value
-from quantsat.ir.interfaces import Linear, Trait, has_trait, is_homogeneous
+from quantsat.ir.interfaces import Linear, Trait, channel_factors, has_trait, homogeneous_in
 from quantsat.ir.tensors import Array, known_value, set_constant
 from quantsat.ir.types import F32, NoneType, element_type
 from quantsat.solver.cache import Cache
@@ -20,7 +20,7 @@ from quantsat.solver.calibrate.observe import observe, whole_tensor
 from quantsat.solver.calibrate.observers import ChannelObserver, Channels
 from quantsat.solver.calibrate.smoothing import input_error, smoothings
 from quantsat.solver.measure.float_model import FloatModel
-from quantsat.solver.read.values import declared_shape, is_float
+from quantsat.solver.read.values import declared_shape
 from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
 
@@ -40,18 +40,27 @@ class Group:
     """The constants that the tensors grow in step with, each with its axis of channels."""
     readers: list[Weight]
     """Of the layers that take them as input."""
+    factors: Sequence[Value] = ()
+    """The vectors that any other user multiplies them by, and so can restore them with."""
 
 
-def equalize(model: FloatModel, axis: int, unseen: Container[Value], cache: Cache) -> bool:
+def equalize(
+    model: FloatModel, axis: int, unseen: Container[Value], cache: Cache, bits: int = 8
+) -> bool:
     """Change the weights of each group where that lowers its readers' error. True if any did.
 
-    `axis` is where the dialect's images have their channels.
+    `axis` is where the dialect's images have their channels, and `bits` is what they will have.
     """
-    return rescale(model, list(_groups(model, axis)), unseen, cache, "equalization")
+    return rescale(model, list(_groups(model, axis)), unseen, cache, "equalization", bits)
 
 
 def rescale(
-    model: FloatModel, groups: list[Group], unseen: Container[Value], cache: Cache, entry: str
+    model: FloatModel,
+    groups: list[Group],
+    unseen: Container[Value],
+    cache: Cache,
+    entry: str,
+    bits: int = 8,
 ) -> bool:
     """The same for any groups. The cache keeps their divisors under `entry`."""
     groups = [
@@ -61,7 +70,7 @@ def rescale(
     ]
     if not groups:
         return False
-    chosen = cache.get(entry, dict[str, Array], lambda: _choose_divisors(model, groups))
+    chosen = cache.get(entry, dict[str, Array], lambda: _choose_divisors(model, groups, bits))
     scaled: dict[Value, Array] = {}
 
     def scale(value: Value, factors: Array) -> None:
@@ -76,6 +85,8 @@ def rescale(
             scale(value, 1 / divisors.reshape(-1, *[1] * (len(declared_shape(value)) - 1 - axis)))
         for weight in group.readers:
             scale(weight.value, _by_input(weight, divisors))
+        for value in group.factors:
+            scale(value, divisors)
     for value, array in scaled.items():
         set_constant(value, array, model.program.module)
     return bool(scaled)
@@ -91,24 +102,29 @@ def _groups(model: FloatModel, axis: int) -> Iterator[Group]:
         is_own = weight and weight.layer and not weight.value.is_shared
         return weight if is_own and len(declared_shape(op.operands[1])) > 2 else None
 
-    def passes_on(op: Operation | None) -> bool:
-        if not (op and len(op.results) == 1 and op.block is block and is_homogeneous(op, module)):
-            return False
-        shapes = [model.shapes.get(value, ()) for value in (*_data(op), op.result)]
-        is_alike = len({(len(shape), shape[axis:][:1]) for shape in shapes}) == 1
-        return is_alike and not has_trait(op, Trait.BIASED)
+    def passed_on(op: Operation | None) -> Sequence[int]:
+        """The operands whose channels the op keeps as they are scaled."""
+        if not (op and len(op.results) == 1 and op.block is block):
+            return ()
+        if has_trait(op, Trait.BIASED) or channel_factors(op):
+            return ()
+        positions = homogeneous_in(op, module)
+        shapes = [
+            model.shapes.get(v, ()) for v in (op.result, *(op.operands[i] for i in positions))
+        ]
+        return positions if len({(len(shape), shape[axis:][:1]) for shape in shapes}) == 1 else ()
 
     joined: nx.Graph[Value] = nx.Graph()
     for op in block:
         if convolution(op):
             joined.add_node(op.result)
-        elif passes_on(op):
-            joined.add_edges_from((value, op.result) for value in _data(op))
+        joined.add_edges_from((op.operands[position], op.result) for position in passed_on(op))
     for component in nx.connected_components(joined):
         values = sorted(component, key=lambda value: value.id)
-        makers = [convolution(value.producer) for value in values if not passes_on(value.producer)]
-        uses = [use for value in values for use in value.uses() if not passes_on(use[0])]
-        readers = [convolution(user) if position == 0 else None for user, position in uses]
+        makers = [convolution(value.producer) for value in values if not passed_on(value.producer)]
+        uses = [(op, at) for value in values for op, at in value.uses() if at not in passed_on(op)]
+        factors = {op: each for op, at in uses if at == 0 and (each := channel_factors(op))}
+        readers = [convolution(op) if at == 0 else None for op, at in uses if op not in factors]
         is_plain = all(
             value in model.shapes and element_type(value.type) == F32 for value in values
         )
@@ -118,21 +134,15 @@ def _groups(model: FloatModel, axis: int) -> Iterator[Group]:
         if all(_scales_its_result(_layer(each), module) for each in weights):
             axes = {each.value: _layer(each).axis for each in weights}
             axes |= {bias: 0 for each in weights if (bias := _layer(each).bias)}
-            yield Group(values[0].id, axes, list(filter(None, readers)))
-
-
-def _data(op: Operation) -> list[Value]:
-    """A homogeneous op's operands, without the constants that say how to pad or what to reduce."""
-    is_padding = has_trait(op, Trait.PADS)
-    return op.operands[:1] if is_padding else list(filter(is_float, op.operands))
+            yield Group(values[0].id, axes, list(filter(None, readers)), list(factors.values()))
 
 
 def _scales_its_result(layer: Linear, module: Module) -> bool:
     biases = [each for each in layer.op.operands[2:] if not isinstance(each.type, NoneType)]
-    return is_homogeneous(layer.op, module) and biases in ([], [layer.bias])
+    return bool(homogeneous_in(layer.op, module)) and biases in ([], [layer.bias])
 
 
-def _choose_divisors(model: FloatModel, groups: list[Group]) -> dict[str, Array]:
+def _choose_divisors(model: FloatModel, groups: list[Group], bits: int) -> dict[str, Array]:
     """For each group that gains from it, what to divide each channel by."""
     seen = {
         _layer(weight).input: ChannelObserver(_layer(weight).channel_axis)
@@ -144,14 +154,17 @@ def _choose_divisors(model: FloatModel, groups: list[Group]) -> dict[str, Array]
     chosen = {}
     for group in groups:
         readers = [
-            _Reader(each, channels)
+            _Reader(each, channels, Format(bits=bits))
             for each in group.readers
             if (channels := seen[_layer(each).input].channels())
             and np.isfinite(channels.power).all()
         ]
         if len(readers) < len(group.readers):
             continue
-        inputs = np.max([_likely_extents(each.channels) for each in readers], axis=0)
+        # A product's inputs have outliers in a few rows, which would make every channel look rare.
+        is_image = any(each.array.ndim > 2 for each in group.readers)
+        extents = (_likely_extents(r.channels) if is_image else r.channels.extents for r in readers)
+        inputs = np.max(list(extents), axis=0)
         unchanged, *tried = smoothings(inputs, np.max([each.extents for each in readers], axis=0))
         best = min(
             unchanged, *tried, key=lambda divisors: sum(each.noise(divisors) for each in readers)
@@ -178,8 +191,8 @@ def _likely_extents(channels: Channels) -> Array:
 class _Reader:
     """A layer's relative error from rounding its input and its weights."""
 
-    def __init__(self, weight: Weight, channels: Channels) -> None:
-        self.channels = channels
+    def __init__(self, weight: Weight, channels: Channels, format: Format) -> None:
+        self.channels, self._format = channels, format
         matrix, columns = weight.matrix(), _layer(weight).channels_by_column
         matrix = matrix.take(np.argsort(columns, kind="stable"), 2)
         by_input = matrix.reshape(*matrix.shape[:2], columns.max() + 1, -1)
@@ -195,7 +208,7 @@ class _Reader:
         steps = (self._largest * by_group).max(2) / _BYTE.storage_range[1]
         inputs = (self.channels.power.reshape(by_group.shape) / np.square(by_group)).sum(2)
         weights = float((np.square(steps) / 12 * inputs).sum()) * self._taps
-        error = input_error(self.channels, self._powers, _BYTE, divisors)
+        error = input_error(self.channels, self._powers, self._format, divisors)
         signal = float(self._powers @ self.channels.power)
         return (error + _LEFT_BY_COMPENSATION * weights) / signal if signal else 0.0
 

@@ -10,7 +10,7 @@ from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.graph.propagate import add_wide_ranges, needs_range, propagate
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.ranges import UNBOUNDED, Range
-from quantsat.solver.targets import Format, Kernel
+from quantsat.solver.targets import Format, Kernel, Target
 
 
 def is_calibrated(format: Format | None) -> bool:
@@ -18,22 +18,36 @@ def is_calibrated(format: Format | None) -> bool:
     return format is not None and format.scale_from == "range" and not format.weights
 
 
+def calibrated_bits(target: Target) -> int:
+    """Those of the coarsest such format that a kernel gives its input."""
+    inputs = (kernel.operand(0) for rule in target.rule_for.values() for kernel in rule.kernels)
+    formats = filter(None, map(target.formats.get, inputs))
+    return min((format.bits for format in formats if is_calibrated(format)), default=8)
+
+
 def range_sources(graph: ConstraintGraph, model: FloatModel) -> dict[Value, Value]:
-    """Each computed tensor that needs a range, and the tensor to watch for it."""
-    return {
-        anchor.value: _range_source(anchor.value, model)
+    """Each computed tensor that needs a range, and the tensor to watch for it.
+
+    A cluster's range needs that of each member, even of one that no kernel takes any more.
+    """
+    needing = [
+        anchor
         for site in graph.sites
         for anchor in site.anchors
-        if anchor.value in model.shapes
-        and any(needs_range(graph, anchor, kernel) for kernel in site.kernels)
-    }
+        if any(needs_range(graph, anchor, kernel) for kernel in site.kernels)
+    ]
+    clusters = dict.fromkeys(anchor.cluster for anchor in needing)
+    values = [anchor.value for anchor in needing] + [v for each in clusters for v in each.values]
+    return {value: _range_source(value, model) for value in values if value in model.shapes}
 
 
 def _range_source(value: Value, model: FloatModel) -> Value:
     """What only a Relu or Clip reads needs no more range than that lets through."""
-    user, *others = value.users
+    if len(value.users) != 1:
+        return value
+    (user,) = value.users
     is_clamp = clamp_bounds(user, model.program.module) is not None
-    return user.result if is_clamp and not others and user.result in model.shapes else value
+    return user.result if is_clamp and user.result in model.shapes else value
 
 
 def hard_bounds(value: Value, module: Module) -> Range:

@@ -17,7 +17,7 @@ class Encoding:
     zero_point: Array | None = None
     axis: int | None = None  # the axis along which the scale varies, if it does
     block_size: int | None = None
-    scale_from: Literal["range", "runtime", "runtime-blocks"] = "range"
+    scale_from: Literal["range", "runtime", "runtime-rows", "runtime-blocks"] = "range"
     is_constant: bool = False
     extremes: tuple[int, int] | None = None  # of a constant's stored integers
     rank: int | None = None  # of a constant

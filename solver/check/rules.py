@@ -1,7 +1,8 @@
 """Holding each operator against the kernels that a target lists for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 
@@ -10,12 +11,14 @@ from quantsat.ir.tensors import Array
 from quantsat.ir.types import IntegerType
 from quantsat.solver.check.operators import Encoding, Operator
 from quantsat.solver.check.report import CheckReport, Violation
+from quantsat.solver.measure.running import RunError
 from quantsat.solver.targets import FLOAT, Format, Kernel, Target
 
 _SCALE_TOLERANCE = 2e-3  # relative; a product of scales may have been rounded to float16
 _SCALE_SOURCES = {
     "range": "a fixed scale",
     "runtime": "a scale taken at run time",
+    "runtime-rows": "scales taken row by row at run time",
     "runtime-blocks": "scales taken block by block at run time",
 }
 
@@ -27,6 +30,17 @@ def check_operators(operators: Sequence[Operator], target: Target) -> CheckRepor
         if (found := _faults(operator, target))
     ]
     return CheckReport(target=target.name, ops_checked=len(operators), violations=violations)
+
+
+def require_no_more_violations(
+    check: Callable[[Path], CheckReport], result: Path, original: Path
+) -> None:
+    """A result answers only for what quantization did, not for what its float model has too."""
+    if violations := check(result).violations:
+        inherited = {(each.op, each.message) for each in check(original).violations}
+        for each in violations:
+            if (each.op, each.message) not in inherited:
+                raise RunError(f"the target's rules are broken at {each.location}: {each.message}")
 
 
 def _faults(operator: Operator, target: Target) -> list[str]:

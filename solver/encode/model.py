@@ -18,8 +18,9 @@ from quantsat.solver.read.weights import Constants, Weight
 from quantsat.solver.targets import Format, Kernel
 from quantsat.solver.workers import in_parallel
 
-# Half of what 32 bits hold, which leaves the other half for the sum of products.
-_LARGEST_BIAS = 2.0**30
+# By its bits: half of what a sum holds, which leaves the other half for the products. A sum of 64
+# bits is rescaled from its lowest 48.
+_LARGEST_BIAS = {32: 2.0**30, 64: 2.0**46}
 
 
 class StoredWeight(NamedTuple):
@@ -101,4 +102,6 @@ def _scales_for_bias(
         return None
     array = known_value(bias.value, encoder.module)
     assert array is not None
-    return np.asarray(np.abs(array) / grid_of(input, input_format).scale / _LARGEST_BIAS)
+    return np.asarray(
+        np.abs(array) / grid_of(input, input_format).scale / _LARGEST_BIAS[format.bits]
+    )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quantsat.ir.tensors import Array
+from quantsat.solver.encode.pairs import largest_pair
 from quantsat.solver.targets import Format
 
 _CHUNK = 1 << 16  # Elements that stay in the processor's cache while each cut is tried.
@@ -59,6 +60,8 @@ def _symmetric(matrix: Array, importance: Array, format: Format, blocks: int) ->
     by_block = matrix.reshape(*matrix.shape[:2], blocks, -1)
     low, high = format.storage_range
     full = np.maximum(by_block.max(3) / high, by_block.min(3) / low)
+    if format.pair_limit:
+        full = np.maximum(full, largest_pair(matrix) / format.pair_limit)
     if format.granularity == "tensor":
         full[:] = full.max()
     # A dead channel's scale is free, but its bias's scale follows from it and must stay fine.

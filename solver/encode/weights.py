@@ -10,6 +10,7 @@ from quantsat.solver.calibrate.hessian import Hessian
 from quantsat.solver.encode.balance import balancing_divisors
 from quantsat.solver.encode.gptq import gptq
 from quantsat.solver.encode.grid import quantized_type
+from quantsat.solver.encode.pairs import limit_pairs
 from quantsat.solver.encode.scales import Grids, as_stored, choose_grids
 from quantsat.solver.read.weights import Weight
 from quantsat.solver.targets import Format
@@ -58,9 +59,12 @@ def encode(
     ]
     zero_points = [each.zero_points for each in parts if each.zero_points is not None]
     shifts = [each.bias_shift for each in parts if each.bias_shift is not None]
+    integers = np.concatenate([each.integers for each in parts], 1)
+    if format.pair_limit:
+        integers = limit_pairs(integers, format.pair_limit)
     return EncodedWeight(
         np.concatenate([each.scales for each in parts], 1),
-        weight.from_matrix(np.concatenate([each.integers for each in parts], 1)),
+        weight.from_matrix(integers),
         np.concatenate(shifts) if shifts else None,
         np.concatenate(zero_points, 1) if zero_points else None,
         divisors,

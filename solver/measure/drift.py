@@ -1,13 +1,23 @@
 """Where in a quantized model the error grows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from quantsat.ir.core import Operation, Value
+from quantsat.ir.errors import InputError
 from quantsat.ir.tensors import Array
 from quantsat.solver.metrics.sqnr import decibels
+from quantsat.solver.read.aliases import layer_name
+from quantsat.solver.read.values import values_read
 from quantsat.solver.report import LayerError
+
+_ROWS_PER_FEED = 256
+_MOST_SOURCES = 64
+
+Edges = tuple[Sequence[str], Sequence[str]]
+"""The names of a model's inputs, and of its outputs."""
 
 
 class LayerResults(NamedTuple):
@@ -18,6 +28,34 @@ class LayerResults(NamedTuple):
     expected: Array
     """[rows, channels]"""
     actual: Array
+
+
+def require_same_names(ours: Edges, theirs: Edges, place: str) -> None:
+    """The quantized model may have more outputs than the float one, and no other difference."""
+    for side, odd in ("input", {*ours[0]} ^ {*theirs[0]}), ("output", {*ours[1]} - {*theirs[1]}):
+        if odd:
+            listed = ", ".join(map(repr, sorted(odd)))
+            raise InputError(f"only one of the two models has the {side} {listed}", place)
+
+
+def some_rows(pair: Array) -> Array:
+    """From a layer's float and quantized results, [2, ..., channels], to [2, rows, channels]."""
+    rows = pair.reshape(2, -1, pair.shape[-1])
+    return rows[:, np.random.default_rng(0).permutation(rows.shape[1])[:_ROWS_PER_FEED]]
+
+
+def layer_results(
+    steps: Iterable[Operation], rows: Mapping[Operation, list[Array]]
+) -> Iterator[LayerResults]:
+    """Of the layers among a model's ops that have `some_rows` from each feed."""
+    behind: dict[Value, list[str]] = {}
+    for op in steps:
+        names = [*dict.fromkeys(name for v in values_read(op) for name in behind.get(v, ()))]
+        if op in rows:
+            expected, actual = np.concatenate(rows[op], 1)
+            yield LayerResults(layer_name(op), op.name.partition(".")[2], names, expected, actual)
+            names = [layer_name(op)]
+        behind |= dict.fromkeys(op.results, names[-_MOST_SOURCES:])
 
 
 def layer_errors(layers: Iterable[LayerResults]) -> list[LayerError]:

@@ -22,7 +22,7 @@ STEP = "step"
 
 # For a target that states no figures: 32-bit work takes this long, and less in step with its bits.
 _GENERIC: Features = {"macs": 0.01, "depthwise_macs": 0.03, "outputs": 0.1}
-_ARITHMETIC: tuple[Feature, ...] = ("macs", "depthwise_macs", "taps", "patches", "weights")
+_ARITHMETIC: tuple[Feature, ...] = ("macs", "depthwise_macs", "taps", "patches", "dots", "weights")
 _MOST_CACHED_WEIGHTS, _SHARE_IF_CACHED = 1 << 18, 0.3
 _FREE = CONSTANTS | CALLS | HINTS | {"quant.dcast"}
 
@@ -88,6 +88,7 @@ def _op_features(op: Operation, shape_of: Callable[[Value], Shape]) -> Features:
     elif work:
         features["macs"] = work.multiply_adds
         features |= {"taps": work.taps, "patches": work.taps * work.channels}
+        features["dots"] = work.multiply_adds / work.channels if work.taps and work.channels else 0
     return features
 
 
@@ -105,4 +106,5 @@ def conversion_features(shape: Shape, *, is_pooled: bool = False) -> Features:
     elements = math.prod(shape)
     is_image = len(shape) == 4 and math.prod(shape[2:]) > 1
     image, pooled = (elements if each else 0 for each in (is_image, is_pooled))
-    return {"call": 1, "outputs": elements, "image": image, "pooled": pooled}
+    rows = math.prod(shape[:-1])
+    return {"call": 1, "outputs": elements, "rows": rows, "image": image, "pooled": pooled}

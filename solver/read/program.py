@@ -28,3 +28,10 @@ class Program:
     def outputs(self) -> list[Value]:
         assert self.entry.last is not None
         return self.entry.last.operands
+
+
+def distinct_names(names: list[str], stem: str) -> list[str]:
+    """One that is empty or repeated becomes the stem and its position."""
+    return [
+        name if name and names.count(name) == 1 else f"{stem}{i}" for i, name in enumerate(names)
+    ]

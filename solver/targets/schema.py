@@ -14,6 +14,7 @@ from quantsat.solver.records import StrictRecord
 FLOAT = "float"
 """The format, and the kernel, that leave a tensor as the program has it."""
 
+BackendName = Literal["onnxruntime", "iree", "litert", "openvino"]
 Rewrite = Literal["direct", "direct-storage", "expressed-only"]
 Feature = Literal[
     "call",
@@ -21,9 +22,11 @@ Feature = Literal[
     "depthwise_macs",
     "taps",
     "patches",
+    "dots",
     "inputs",
     "outputs",
     "weights",
+    "rows",
     "image",
     "pooled",
 ]
@@ -34,13 +37,15 @@ LatencyTable = dict[str, dict[str, dict[Feature, Annotated[float, Field(ge=0)]]]
 class Format(StrictRecord):
     """How one tensor is stored."""
 
-    bits: int = Field(ge=2, le=32)
+    bits: int = Field(ge=2, le=64)
     encoding: Literal["integer", "float"] = "integer"
     signed: bool = True
     symmetric: bool = False
     """Whether the zero point must be 0."""
     limit: int | None = Field(default=None, ge=1)
     """The largest magnitude of a stored integer, if that is less than `bits` allow."""
+    pair_limit: int | None = Field(default=None, ge=2)
+    """For weights, the same for the sum of a channel's first and second, third and fourth, etc."""
     weights: bool = False
     """Whether this is a format for weights. Those are symmetric, and only constants take them."""
     kernel_only: bool = False
@@ -116,9 +121,12 @@ class Format(StrictRecord):
                     self.signed and self.bits <= 8 and self.scale_from == "range" and not self.scale
                 )
             ),
+            "pair_limit is for weights with a scale for each channel": self.pair_limit is not None
+            and not (self.weights and self.granularity == "channel"),
             "a symmetric format is signed": self.symmetric and not self.signed,
-            "a bias is signed and has 32 bits": self.is_derived
-            and not (self.signed and self.bits == 32),
+            "a bias is signed and has 32 or 64 bits": self.is_derived
+            and not (self.signed and self.bits in (32, 64)),
+            "only a bias has more than 32 bits": self.bits > 32 and not self.is_derived,
             "smoothed goes with scale_from 'runtime' or 'runtime-rows'": self.smoothed
             and self.scale_from not in ("runtime", "runtime-rows"),
             f"zero_point lies outside [{low}, {high}]": not low <= self.zero_point <= high,
@@ -154,7 +162,8 @@ class Rule(StrictRecord):
     """The kernels of some ops, and what ties their operands and results together."""
 
     ops: list[str] = Field(min_length=1)
-    kernels: list[Kernel] = Field(min_length=1)
+    kernels: list[Kernel]
+    """With none, the ops stay float, whatever an earlier rule says."""
     coupled: bool = False
     """Whether quantized operands and results share one type, scale and zero point."""
     exact: bool = False
@@ -185,8 +194,8 @@ class Target(StrictRecord):
     extends: str | None = None
     """A built-in target to start from. Formats and latencies replace its own by name, and a rule
     replaces its rule for the same op."""
-    backend: Literal["onnxruntime", "iree"] = "onnxruntime"
-    """What reads, lowers, runs and times a model for it."""
+    backend: BackendName | Annotated[list[BackendName], Field(min_length=1)] = "onnxruntime"
+    """What reads, lowers, runs and times a model for it. Of several, the first for its format."""
     flags: list[str] = Field(default_factory=list)
     """For a back end that compiles, the compiler's flags."""
     float_ops: Literal["allowed", "last-resort", "forbidden"] = "allowed"
@@ -207,7 +216,12 @@ class Target(StrictRecord):
     @cached_property
     def rule_for(self) -> dict[str, Rule]:
         """The rule of each op that has one. A later rule replaces an earlier one."""
-        return {name: rule for rule in self.rules for name in rule.ops}
+        last = {name: rule for rule in self.rules for name in rule.ops}
+        return {name: rule for name, rule in last.items() if rule.kernels}
+
+    @property
+    def backends(self) -> list[BackendName]:
+        return self.backend if isinstance(self.backend, list) else [self.backend]
 
     @cached_property
     def decodes(self) -> bool:

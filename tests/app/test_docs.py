@@ -23,8 +23,9 @@ from tests.app.servers import ROOT
 from tests.test_pass_pages import DOCS, code_blocks
 
 PAGES = sorted(path.relative_to(DOCS).as_posix() for path in DOCS.rglob("*.md"))
-# Two pages have tests of their own, and the benchmarks take an hour.
-RUNNABLE = [name for name in PAGES if name not in ("targets.md", "stablehlo.md", "benchmarks.md")]
+# Three pages have tests of their own, and the benchmarks take an hour.
+_APART = "targets.md", "stablehlo.md", "litert.md", "benchmarks.md"
+RUNNABLE = [name for name in PAGES if name not in _APART]
 OUTSIDE_PROGRAM = re.compile(r"\b(curl|cmake) ")
 
 

@@ -9,7 +9,7 @@ SAME_PARAMETERS = {"AveragePool", "Concat", "Flatten", "Gather", "Max", "MaxPool
 SAME_PARAMETERS |= {"Reshape", "Resize", "Slice", "SpaceToDepth", "Split", "Squeeze", "Transpose"}
 SAME_PARAMETERS |= {"Unsqueeze"}
 FREE_PARAMETERS = {"Add", "GlobalAveragePool", "Mul", "ReduceMean", "ReduceSum", "Sub"}
-FREE_PARAMETERS |= {"Clip", "HardSwish", "LeakyRelu", "Relu"}
+FREE_PARAMETERS |= {"Clip", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu"}
 PLAIN_RESULT = {"ArgMax", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Shape"}
 LAYERS = {"Conv", "Gemm", "MatMul"}
 ALL_OPERANDS_ARE_DATA = {"Add", "Concat", "Max", "Min", "Mul", "Sub"} | PLAIN_RESULT
@@ -23,6 +23,7 @@ FIXED_RESULTS = {
     },
     np.int16: dict.fromkeys(["Sigmoid", "Softmax", "Tanh"], (1 / 32768, 0)),
 }
+ONLY_8_BITS = {"ArgMax", "HardSwish", "LogSoftmax", "LpNormalization", "SpaceToDepth"}
 KNOWN = SAME_PARAMETERS | FREE_PARAMETERS | PLAIN_RESULT | LAYERS | FIXED_RESULTS[np.int8].keys()
 
 
@@ -83,6 +84,8 @@ def node_faults(node, operands, results, activation):
     if node.op_type not in KNOWN:
         yield "LiteRT has no integer kernel"
         return
+    if activation == np.int16 and node.op_type in ONLY_8_BITS:
+        return  # It runs in float.
     data = operands if node.op_type in ALL_OPERANDS_ARE_DATA else operands[:1]
     results = [] if node.op_type in PLAIN_RESULT else results
     if None in [*data, *results, *(operands if node.op_type in LAYERS else [])]:

@@ -40,7 +40,12 @@ def embedding(b):
     )
 
 
-MODELS = [classifier, fixed_scales_that_meet, embedding]
+def gates(b):
+    x = linear(b, vectors(b))
+    b.output(b.Mul(b.Gelu(linear(b, x)), b.HardSigmoid(b.HardSwish(x))))
+
+
+MODELS = [classifier, fixed_scales_that_meet, embedding, gates]
 MODELS += [CASES["vanishing_and_dead_channels"], CASES["filters_shared_by_two_layers"]]
 
 

@@ -14,7 +14,9 @@ from quantsat.ir.errors import InputError
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     models = {name: find_pass(name).options for name in _passes_in(arguments)}
     _add_pass(parser)
-    parser.add_argument("input", type=Path, help="A .json, .mlir or .onnx file, or - for stdin.")
+    parser.add_argument(
+        "input", type=Path, help="A .json, .mlir, .onnx or .tflite file, or - for stdin."
+    )
     parser.add_argument("-o", "--output", type=Path, default=files.STREAM, help="Default: stdout.")
     parser.add_argument(
         "--to", choices=("json", "mlir"), help="The format on stdout. Default: the input's."

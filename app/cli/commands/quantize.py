@@ -20,7 +20,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
         "model",
         type=Path,
-        help="An .onnx model, an exported folder, or .mlir or .json with samples or statistics.",
+        help="An .onnx or .tflite model, an exported folder, or a .mlir or .json program.",
     )
     parser.add_samples()
     parser.add_argument("-o", "--output", type=Path, required=True, help="Where the result goes.")
@@ -30,7 +30,7 @@ def run(parser: Parser, arguments: Sequence[str]) -> None:
     args = parser.parse_args(arguments)
     options = parser.given_options(args, QuantizeOptions)
     inputs = args.samples, *parser.files_named
-    if args.model.is_dir() or files.format_of(args.model) == "onnx" or args.samples:
+    if args.model.is_dir() or files.format_of(args.model) in ("onnx", "tflite") or args.samples:
         require_output_for(args.model, args.output, inputs, args.report)
         _quantize_model(args, options)
     else:

@@ -12,7 +12,9 @@ from quantsat.solver.options import TradeoffOptions
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_argument("model", type=Path, help="An .onnx model, or StableHLO as .mlir or .json.")
+    parser.add_argument(
+        "model", type=Path, help="An .onnx or .tflite model, or StableHLO as .mlir or .json."
+    )
     parser.add_samples()
     parser.add_argument("--report", type=Path, metavar="FILE", help="Save the curve as JSON.")
     parser.add_server()

@@ -13,7 +13,7 @@ from quantsat.ir.syntax import STRING, unquote
 from quantsat.ir.types import TensorType
 from quantsat.ir.verify import verify
 from quantsat.solver.read.hints import HINTS
-from quantsat.solver.read.program import Program
+from quantsat.solver.read.program import Program, distinct_names
 from quantsat.solver.rewrite.finish import remove_hints
 
 # These can carry machine code, name files or address memory, and a service runs what it is sent.
@@ -65,7 +65,7 @@ def program_of(module: Module, function: Operation) -> Program:
     results = map(as_dict, as_list(function.attribute("res_attrs") or "[]"))
     outputs = [as_string(each.get("jax.result_info", '""')) for each in results]
     outputs += [""] * (len(block.last.operands) - len(outputs))
-    return Program(module, block, _distinct(inputs, "arg"), _distinct(outputs, "result"))
+    return Program(module, block, distinct_names(inputs, "arg"), distinct_names(outputs, "result"))
 
 
 def _name_in(location: str | None) -> str:
@@ -74,9 +74,3 @@ def _name_in(location: str | None) -> str:
         return unquote(named[1])
     is_name = location and not re.search(r"^loc\(|:\d+:\d+$", location)
     return location if location and is_name else ""
-
-
-def _distinct(names: list[str], stem: str) -> list[str]:
-    return [
-        name if name and names.count(name) == 1 else f"{stem}{i}" for i, name in enumerate(names)
-    ]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quantsat.ir.core import Module, Operation, Value
-from quantsat.ir.errors import InputError
+from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces import Linear, as_linear, clamp_bounds
 from quantsat.ir.tensors import Array
@@ -17,15 +16,10 @@ from quantsat.solver.backends.onnxruntime.releases import named, oldest_release
 from quantsat.solver.backends.onnxruntime.runtime import Purpose
 from quantsat.solver.backends.onnxruntime.saved import SavedModel
 from quantsat.solver.backends.onnxruntime.source import Source
-from quantsat.solver.measure.drift import LayerResults
+from quantsat.solver.measure.drift import LayerResults, layer_results, require_same_names, some_rows
 from quantsat.solver.measure.running import Outputs, Runner
 from quantsat.solver.metrics.outputs import real_positions
-from quantsat.solver.read.aliases import layer_name
-from quantsat.solver.read.values import values_read
 from quantsat.solver.samples.feeds import Feed
-
-_ROWS_PER_FEED = 256
-_MOST_SOURCES = 64
 
 
 @dataclass(frozen=True)
@@ -45,11 +39,10 @@ class OnnxCounterpart(SavedModel):
         )
         self.draws = bool(drawing_ops(self._theirs))
         self.needs = f"onnxruntime>={named(oldest_release(self._theirs))}"
-        for side, names_in in ("input", onnx.input_names), ("output", onnx.output_names):
-            ours, theirs = set(names_in(self._ours)), set(names_in(self._theirs))
-            if odd := sorted(ours ^ theirs if side == "input" else ours - theirs):
-                listed = ", ".join(map(repr, odd))
-                raise InputError(f"only one of the two models has the {side} {listed}", name)
+        ours, theirs = (
+            (onnx.input_names(each), onnx.output_names(each)) for each in (self._ours, self._theirs)
+        )
+        require_same_names(ours, theirs, name)
 
     def load(self) -> Runner:
         return _Reordered(super().load(), onnx.output_names(self._ours))
@@ -73,10 +66,7 @@ class OnnxCounterpart(SavedModel):
                 if (expected := ours[layer.op.result]).size == theirs[twin].size > 0:
                     pair = np.stack([expected, theirs[twin].reshape(expected.shape)])
                     rows.setdefault(layer, []).append(self._rows(layer, pair, feed))
-        sources = _sources(self._ours, {layer.op for layer in rows})
-        for layer, parts in rows.items():
-            kind, (expected, actual) = layer.op.name.partition(".")[2], np.concatenate(parts, 1)
-            yield LayerResults(layer_name(layer.op), kind, sources[layer.op], expected, actual)
+        yield from layer_results(steps_of(self._ours), {each.op: rows[each] for each in rows})
 
     def _rows(self, layer: Linear, pair: Array, feed: Feed) -> Array:
         """[2, rows, channels]. A quantizer may have made the clamp after a layer a part of it."""
@@ -87,8 +77,7 @@ class OnnxCounterpart(SavedModel):
             pair = np.moveaxis(pair, 2, -1)
         elif (real := real_positions(pair[0], feed)) is not None:
             pair = pair[:, real]
-        rows = pair.reshape(2, -1, pair.shape[-1])
-        return rows[:, np.random.default_rng(0).permutation(rows.shape[1])[:_ROWS_PER_FEED]]
+        return some_rows(pair)
 
 
 def _twins(ours: Module, theirs: Module) -> dict[Linear, Value]:
@@ -112,15 +101,3 @@ def _as_rounded(value: Value) -> Value:
         if value.users and all(user.name == name for user in value.users):
             value = next(iter(value.users)).result
     return value
-
-
-def _sources(module: Module, layers: set[Operation]) -> dict[Operation, list[str]]:
-    """For each layer, the few nearest ones that its input comes from."""
-    behind: dict[Value, list[str]] = {}
-    found = {}
-    for op in steps_of(module):
-        names = [*dict.fromkeys(name for v in values_read(op) for name in behind.get(v, ()))]
-        if op in layers:
-            found[op], names = names, [layer_name(op)]
-        behind |= dict.fromkeys(op.results, names[-_MOST_SOURCES:])
-    return found

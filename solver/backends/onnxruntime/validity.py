@@ -9,6 +9,7 @@ from onnx import checker, shape_inference
 
 from quantsat.solver.backends.onnxruntime.check import check_model
 from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
+from quantsat.solver.check.rules import require_no_more_violations
 from quantsat.solver.measure.running import RunError, UnknownOpError
 from quantsat.solver.targets import Target
 
@@ -16,11 +17,7 @@ from quantsat.solver.targets import Target
 def require_valid(result: Path, original: Path, target: Target) -> None:
     if fault := _checker_fault(result, original):
         raise RunError(f"onnx.checker refuses the quantized model: {fault}")
-    if violations := check_model(result, target).violations:
-        inherited = {(each.op, each.message) for each in check_model(original, target).violations}
-        for each in violations:
-            if (each.op, each.message) not in inherited:
-                raise RunError(f"the target's rules are broken at {each.location}: {each.message}")
+    require_no_more_violations(lambda path: check_model(path, target), result, original)
 
 
 def require_loadable(result: Path, original: Path) -> None:

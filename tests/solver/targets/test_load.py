@@ -64,7 +64,7 @@ def test_extending_replaces_by_name_and_keeps_the_rest(tmp_path):
         ("name: own", "name: own\nversion: 2", 2, "version: "),
         ("name: own", "name: own\nextends: tflite", 2, "extends: expected one of fxpmath"),
         ("name: own", "name: own\nname: again", 2, "'name' is given twice"),
-        ("bits: 8, signed", "bits: 64, signed", 3, "formats.u8.bits: .* 32"),
+        ("bits: 8, signed", "bits: 64, signed", 3, "formats.u8: .* 32"),
         ("signed: false", "signed: false, symmetric: true", 3, "a symmetric format is signed"),
         ("  u8:", "\tu8:", 3, "invalid YAML"),
         ("  w8:", "  float:", 4, "reserved"),

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from quantsat.ir.errors import InputError
 from quantsat.ir.formats.onnx import inline_functions, read
 from quantsat.solver.backends.onnxruntime.check.forms import operators
 from quantsat.solver.check.report import CheckReport
@@ -15,8 +14,6 @@ def check_model(
     path: Path, target: Target, *, external_data: Mapping[str, Path] | None = None
 ) -> CheckReport:
     """List the ops that break the target's rules, whichever quantizer made the model."""
-    if target.backend != "onnxruntime":
-        raise InputError(f"check takes ONNX models, which the target '{target.name}' does not")
     module = read(path, external_data=external_data)
     inline_functions(module)
     return check_operators(list(operators(module, target)), target)
