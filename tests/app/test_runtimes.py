@@ -84,6 +84,7 @@ def test_a_profile_serves_a_speed_budget(cli, target, reference, tmp_path):
     assert json.loads((tmp_path / "profile.json").read_text())["timings"]
 
 
+@pytest.mark.slow
 def test_the_page_on_litert_runs(cli, tmp_path):
     job = Job(tmp_path, classifier)
     for line in "".join(code_blocks("litert.md", "sh")).splitlines():

@@ -58,6 +58,8 @@ def _why_no_weights(request: Request, weight: Weight) -> str | None:
     op, format, layer = request.op, request.format, request.layer
     if format.bits not in (4, 8):
         return "LiteRT's kernels take weights of 4 or 8 bits"
+    if format.zero_points:
+        return "LiteRT's weights have no zero points"
     if layer is None:
         is_matrix = weight.array.ndim == 2 and weight.array.shape[1] * format.bits % 8 == 0
         return None if is_matrix else "only the rows of a matrix, in whole bytes, are looked up"

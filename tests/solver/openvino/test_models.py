@@ -8,10 +8,17 @@ import pytest
 
 import quantsat
 from quantsat.ir.errors import InputError
+from quantsat.solver.verify import trial
 from tests.solver.quantizing import Job, convolutions, decibels, products
 from tests.test_pass_pages import code_blocks
 
 STANDARD = {"Cast", "DequantizeLinear", "Gather", "Mul", "QuantizeLinear"}
+
+
+@pytest.fixture(autouse=True)
+def unmeasured_loading(monkeypatch):
+    """That takes two more processes. The commands in the manual cover it."""
+    monkeypatch.setattr(trial, "_measure_loading", lambda *_: None)
 
 
 def compiled(path):
