@@ -128,7 +128,9 @@ def _mixes_channels(op: Operation, module: Module) -> bool:
         return False
     if (numbers := known_value(op.operands[-1], module)) is None or not numbers.size:
         return True
-    return bool(numbers.flat[-2:].any()) if op.name == "tfl.pad" else not {*numbers.flat} <= {1, 2}
+    if op.name == "tfl.pad":
+        return bool(numbers.flat[-2:].any())
+    return not {*numbers.flat} <= {*range(len(shape_of(op.operands[0].type) or ()) - 1)}
 
 
 def _is_padded(op: Operation) -> bool:

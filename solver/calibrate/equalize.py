@@ -95,12 +95,13 @@ def rescale(
 def _groups(model: FloatModel, axis: int) -> Iterator[Group]:
     module, block = model.program.module, model.program.entry
 
-    def convolution(op: Operation | None) -> Weight | None:
+    def weights_of(op: Operation | None) -> Weight | None:
+        """Of a layer that has its channels where images do, and shares its weights with none."""
         if not (op and op.block is block and len(op.operands) > 1):
             return None
         weight = model.constants.weights.get(op.operands[1])
-        is_own = weight and weight.layer and not weight.value.is_shared
-        return weight if is_own and len(declared_shape(op.operands[1])) > 2 else None
+        is_alike = weight and weight.layer and weight.layer.channel_axis == axis
+        return weight if is_alike and not op.operands[1].is_shared else None
 
     def passed_on(op: Operation | None) -> Sequence[int]:
         """The operands whose channels the op keeps as they are scaled."""
@@ -112,19 +113,20 @@ def _groups(model: FloatModel, axis: int) -> Iterator[Group]:
         shapes = [
             model.shapes.get(v, ()) for v in (op.result, *(op.operands[i] for i in positions))
         ]
-        return positions if len({(len(shape), shape[axis:][:1]) for shape in shapes}) == 1 else ()
+        # Broadcasting lines axes up from the last.
+        return positions if len({(len(s[axis:]), s[axis:][:1]) for s in shapes}) == 1 else ()
 
     joined: nx.Graph[Value] = nx.Graph()
     for op in block:
-        if convolution(op):
+        if weights_of(op):
             joined.add_node(op.result)
         joined.add_edges_from((op.operands[position], op.result) for position in passed_on(op))
     for component in nx.connected_components(joined):
         values = sorted(component, key=lambda value: value.id)
-        makers = [convolution(value.producer) for value in values if not passed_on(value.producer)]
+        makers = [weights_of(value.producer) for value in values if not passed_on(value.producer)]
         uses = [(op, at) for value in values for op, at in value.uses() if at not in passed_on(op)]
         factors = {op: each for op, at in uses if at == 0 and (each := channel_factors(op))}
-        readers = [convolution(op) if at == 0 else None for op, at in uses if op not in factors]
+        readers = [weights_of(op) if at == 0 else None for op, at in uses if op not in factors]
         is_plain = all(
             value in model.shapes and element_type(value.type) == F32 for value in values
         )

@@ -15,6 +15,7 @@ rules:
   - ops: [onnx.Conv]
     kernels:
       - {name: static8, operands: [activation, w7, float]}
+      - {name: rounded8, operands: [activation, w7, float], results: [activation]}
       - &dequantized {name: dequantized, operands: [float, w8, float]}
 
   - ops: [onnx.Gemm, onnx.MatMul]
@@ -22,6 +23,13 @@ rules:
     kernels:
       - {name: static8, operands: [activation, w8-paired, float]}
       - *dequantized
+
+  # A pool is three times as fast on integers, so the convolution before it may round its result.
+  - ops: [onnx.MaxPool, onnx.Relu]
+    coupled: true
+    exact: true
+    kernels:
+      - {name: static8, operands: [activation], results: [activation]}
 
   - ops: [onnx.Gather]
     requires: {axis: 0}
@@ -35,7 +43,12 @@ latency:
   onnx.Conv:
     float: &floats {call: 3000, macs: 0.0097, depthwise_macs: 0.021, taps: 0.4, outputs: 0.02, weights: 0.1}
     dequantized: *floats
-    static8: {call: 3000, macs: 0.0026, depthwise_macs: 0.01, taps: 0.6, outputs: 0.015, weights: 0.035}
+    static8: &integers {call: 3000, macs: 0.0026, depthwise_macs: 0.01, taps: 0.6, outputs: 0.015, weights: 0.035}
+    rounded8: *integers
+  onnx.MaxPool:
+    float: {call: 3000, inputs: 0.45}
+    static8: {call: 3000, inputs: 0.12}
+  onnx.Relu: {float: {}, static8: {}}
   onnx.MatMul: &dense
     float: {call: 1500, macs: 0.011, weights: 0.08}
     static8: {call: 1500, macs: 0.0028, outputs: 0.06, weights: 0.025}
@@ -46,3 +59,4 @@ latency:
     table: {call: 700, outputs: 0.4}
   convert:
     activation: {call: 200, outputs: 0.01}
+    float: {call: 200, outputs: 0.02}
