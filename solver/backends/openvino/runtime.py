@@ -69,7 +69,7 @@ class Compiled:
         given = {self._inputs[name]: array for name, array in feed.items() if name in self._inputs}
         try:
             with _ONE_AT_A_TIME:
-                results = self._request.infer(given)
+                results = self._request.infer(given, share_inputs=True)
         except RuntimeError as error:
             raise RunError(f"OpenVINO cannot run the model: {_cause(error)}") from None
         return [results[name] for name in self._outputs]
