@@ -1611,7 +1611,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
-          description: ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder.
+          description: ONNX, .tflite, StableHLO as MLIR or JSON, or a zip of an exported folder.
         model_name:
           anyOf:
           - type: string
@@ -2730,7 +2730,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
-          description: ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder.
+          description: ONNX, .tflite, StableHLO as MLIR or JSON, or a zip of an exported folder.
         model_name:
           anyOf:
           - type: string
@@ -3321,7 +3321,7 @@ components:
         model:
           type: string
           pattern: ^[0-9a-f]{64}$
-          description: ONNX, StableHLO as MLIR or JSON, or a zip of an exported folder.
+          description: ONNX, .tflite, StableHLO as MLIR or JSON, or a zip of an exported folder.
         model_name:
           anyOf:
           - type: string

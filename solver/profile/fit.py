@@ -17,8 +17,11 @@ from quantsat.solver.targets.schema import Feature
 
 Coefficient = tuple[str, str, Feature]
 
-# How strongly a coefficient is held to the target's own where the timings say little about it.
-_STIFFNESS = 0.08
+LOOSE, STIFF = 0.08, 0.6
+"""How strongly a coefficient is held to the target's own where the timings say little about it.
+
+Where several kernels run nearly the same code, a loose fit would tell them apart by chance.
+"""
 _LARGEST_CHANGE = 5
 
 
@@ -27,7 +30,9 @@ class Timing(NamedTuple):
     nanoseconds: float
 
 
-def fitted(table: LatencyTable, timings: Sequence[Timing]) -> LatencyTable:
+def fitted(
+    table: LatencyTable, timings: Sequence[Timing], stiffness: float = LOOSE
+) -> LatencyTable:
     """The table with each coefficient scaled so that the timings' relative errors are least."""
     from scipy.optimize import lsq_linear  # Slow to import, and most runs have a profile.
 
@@ -41,8 +46,8 @@ def fitted(table: LatencyTable, timings: Sequence[Timing]) -> LatencyTable:
         [[v * t.amounts[key] / t.nanoseconds for key, v in own.items()] for t in timings]
     )
     overall = 1 / statistics.median(shares.sum(1))
-    system = np.vstack([shares * overall, _STIFFNESS * np.eye(len(own))])
-    wanted = np.concatenate([np.ones(len(timings)), np.full(len(own), _STIFFNESS)])
+    system = np.vstack([shares * overall, stiffness * np.eye(len(own))])
+    wanted = np.concatenate([np.ones(len(timings)), np.full(len(own), stiffness)])
     factors = lsq_linear(system, wanted, bounds=(1 / _LARGEST_CHANGE, _LARGEST_CHANGE)).x
     result: LatencyTable = {
         row: {kernel: {} for kernel in kernels} for row, kernels in table.items()

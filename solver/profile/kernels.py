@@ -38,13 +38,14 @@ def fit_on(
     target: Target,
     threads: int,
     progress: Progress,
+    stiffness: float,
 ) -> LatencyTable:
     """`opened` makes a model and a feed of a workload, with a folder for its files."""
     timings: list[Timing] = []
     for workload in reporting(iter(workloads), len(workloads), progress, "profile", 0, 1):
         with tempfile.TemporaryDirectory() as name:
             timings += _time_kernels(*opened(workload, Path(name)), target, threads, Path(name))
-    return fitted(with_threads(target.latency, threads), timings)
+    return fitted(with_threads(target.latency, threads), timings, stiffness)
 
 
 def _time_kernels(

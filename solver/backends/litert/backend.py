@@ -14,6 +14,7 @@ from quantsat.solver.backends.litert.saved import snapshot
 from quantsat.solver.backends.litert.workloads import Workload, workloads
 from quantsat.solver.check.report import CheckReport
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.profile.fit import STIFF
 from quantsat.solver.profile.kernels import fit_on
 from quantsat.solver.progress import Progress
 from quantsat.solver.samples.feeds import Feed
@@ -48,7 +49,7 @@ class LiteRt:
             tflite.write(module, path := folder / "model.tflite")
             return LiteRtModel(module, path, target, QuantizeOptions()), {"input": input}
 
-        return fit_on(list(workloads()), opened, target, threads, progress)
+        return fit_on(list(workloads()), opened, target, threads, progress, STIFF)
 
 
 BACKEND: Backend = LiteRt()

@@ -14,12 +14,13 @@ from quantsat.solver.backends.onnxruntime.runtime import VERSION
 from quantsat.solver.backends.onnxruntime.source import snapshot
 from quantsat.solver.check.report import CheckReport
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.profile.fit import LOOSE
 from quantsat.solver.progress import Progress
 from quantsat.solver.targets import LatencyTable, Target
 
 
 class OnnxRuntime:
-    model = OnnxModel
+    model, stiffness = OnnxModel, LOOSE
 
     @property
     def runtime(self) -> str:
@@ -56,7 +57,7 @@ class OnnxRuntime:
         return check_model(path, target)
 
     def fit_latency(self, target: Target, threads: int, progress: Progress) -> LatencyTable:
-        return fit_latency(self.model, target, threads, progress)
+        return fit_latency(self.model, target, threads, progress, self.stiffness)
 
 
 BACKEND: Backend = OnnxRuntime()

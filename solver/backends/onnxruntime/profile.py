@@ -14,11 +14,11 @@ from quantsat.solver.targets import LatencyTable, Target
 
 
 def fit_latency(
-    kind: type[OnnxModel], target: Target, threads: int, progress: Progress
+    kind: type[OnnxModel], target: Target, threads: int, progress: Progress, stiffness: float
 ) -> LatencyTable:
     def opened(workload: Workload, folder: Path) -> tuple[Model, Feed]:
         proto, input = workload
         (path := folder / "model.onnx").write_bytes(proto.SerializeToString())
         return kind(Source(path, path.stat().st_size), target, QuantizeOptions()), {"input": input}
 
-    return fit_on(list(workloads()), opened, target, threads, progress)
+    return fit_on(list(workloads()), opened, target, threads, progress, stiffness)

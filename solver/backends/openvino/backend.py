@@ -9,11 +9,12 @@ from quantsat.solver.backends.onnxruntime.backend import OnnxRuntime
 from quantsat.solver.backends.openvino.model import OpenVinoModel
 from quantsat.solver.backends.openvino.runtime import release
 from quantsat.solver.options import QuantizeOptions
+from quantsat.solver.profile.fit import STIFF
 from quantsat.solver.targets import Target
 
 
 class OpenVino(OnnxRuntime):
-    model = OpenVinoModel
+    model, stiffness = OpenVinoModel, STIFF
 
     @property
     def runtime(self) -> str:
