@@ -48,13 +48,11 @@ def defaults(plan: Plan) -> None:
     _with_no_demands(plan, ONNX_RUNTIME, RIVALS, home="defaults")
 
 
-def _with_no_demands(
-    plan: Plan, runtime: Runtime, names: Iterable[str], *flags: str, home: str
-) -> None:
+def _with_no_demands(plan: Plan, runtime: Runtime, names: Iterable[str], home: str) -> None:
     models, recipes = plan.folder("models"), plan.folder("recipes") / runtime.subfolder
     header("Model", "Size", "SQNR", "Speedup", "Predicted", "Loaded", "Float", "Time", "Peak")
     for name in names:
-        ours = quantize(plan, models / name, *flags, home=home, format=runtime.format)
+        ours = quantize(plan, models / name, home=home, format=runtime.format)
         score = score_of(recipes, models / name, ours.model, *runtime.scorer_flags)
         loaded = (
             mebibytes(round(ours.report[key])) for key in ("memory_bytes", "float_memory_bytes")
@@ -87,12 +85,8 @@ def litert(plan: Plan) -> None:
 
 
 def openvino(plan: Plan) -> None:
-    """Scored in OpenVINO: with just the target, and against NNCF under the budgets of `rivals`,
-    first with `openvino` and then with `openvino-vnni`.
-    """
-    _with_no_demands(plan, OPENVINO, OPENVINO_RIVALS, "--target", OPENVINO.target, home="openvino")
-    for runtime in OPENVINO, OPENVINO._replace(target="openvino-vnni"):
-        _against(plan, runtime, OPENVINO_RIVALS, home="openvino")
+    """Scored in OpenVINO, against NNCF under the budgets of `rivals`."""
+    _against(plan, OPENVINO, OPENVINO_RIVALS, home="openvino")
 
 
 def _against(plan: Plan, runtime: Runtime, peers: Mapping[str, list[str]], home: str) -> None:
