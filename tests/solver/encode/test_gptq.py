@@ -4,7 +4,7 @@ import pytest
 from quantsat.solver.calibrate.hessian import factorize
 from quantsat.solver.calibrate.observers import MomentObserver
 from quantsat.solver.encode.gptq import gptq
-from quantsat.solver.encode.scales import as_stored, choose_scales, rounding_error
+from quantsat.solver.encode.scales import as_stored, choose_grids, rounding_error
 from quantsat.solver.targets import Format
 
 
@@ -41,9 +41,9 @@ def test_importance_predicts_the_error_that_is_left():
     rows = correlated_rows(random, 1, 8000, 64)
     weights, hessian = random.normal(size=(1, 200, 64)).astype(np.float32), hessian_of(rows)
     format = Format(bits=8, weights=True, granularity="channel")
-    scales = choose_scales(weights, hessian.importance, format, 1)
-    predicted = rounding_error(weights, hessian.importance, format, scales)
-    steps = np.broadcast_to(scales, weights.shape)
+    grids = choose_grids(weights, hessian.importance, format, 1, is_short=False)
+    predicted = rounding_error(weights, hessian.importance, format, grids)
+    steps = np.broadcast_to(grids.scales, weights.shape)
     errors = gptq(weights, steps, format.storage_range, hessian)[0] * steps - weights
     assert np.square(rows[0] @ errors[0].T).sum(1).mean() == pytest.approx(predicted, rel=0.5)
 
@@ -56,7 +56,7 @@ def test_few_bits_clip_and_dead_channels_keep_a_fine_scale():
     weights = np.random.default_rng(2).laplace(size=(1, 3, 4096)).astype(np.float32)
     weights[0, 2] = 0
     format = Format(bits=4, weights=True, granularity="channel")
-    scales = choose_scales(weights, np.ones((1, 4096)), format, 1)
+    scales, _ = choose_grids(weights, np.ones((1, 4096)), format, 1, is_short=False)
     assert (scales[0, :2, 0] < 0.8 * np.abs(weights[0, :2]).max(1) / 7).all()
     assert 0 < scales[0, 2, 0] < np.abs(weights).max()
 

@@ -158,7 +158,7 @@ def test_float_ops_at_any_depth_break_only_an_integer_target(b, messages, target
         assert "Concat" not in found
 
 
-@pytest.mark.parametrize(("block_size", "message"), [(64, ""), (32, "blocks of 32")])
+@pytest.mark.parametrize(("block_size", "message"), [(64, ""), (16, "blocks of 16")])
 def test_packed_blocks_are_read(b, messages, block_size, message):
     packed = b.random.integers(0, 256, (4, 64 // block_size, block_size // 2), np.uint8)
     attributes = {"K": 64, "N": 4, "bits": 4, "block_size": block_size, "domain": "com.microsoft"}
