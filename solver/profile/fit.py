@@ -48,11 +48,15 @@ def fitted(
     overall = 1 / statistics.median(shares.sum(1))
     system = np.vstack([shares * overall, stiffness * np.eye(len(own))])
     wanted = np.concatenate([np.ones(len(timings)), np.full(len(own), stiffness)])
-    factors = lsq_linear(system, wanted, bounds=(1 / _LARGEST_CHANGE, _LARGEST_CHANGE)).x
+    found = lsq_linear(system, wanted, bounds=(1 / _LARGEST_CHANGE, _LARGEST_CHANGE)).x
+    factors = dict(zip(own, found, strict=True))
+    timed = {key[:2] for key, share in zip(own, shares.sum(0), strict=True) if share}
     result: LatencyTable = {
         row: {kernel: {} for kernel in kernels} for row, kernels in table.items()
     }
-    for ((row, kernel, feature), value), factor in zip(own.items(), factors, strict=True):
+    for (row, kernel, feature), value in own.items():
+        # A kernel that no workload takes, such as a decoding step's, keeps its ratio to float.
+        factor = factors.get((row, kernel if (row, kernel) in timed else FLOAT, feature), 1)
         result[row][kernel][feature] = float(f"{value * factor * overall:.3g}")
     return result
 

@@ -125,15 +125,15 @@ latency:
     smoothed8: {call: 1200, macs: 0.0024, outputs: 0.08, weights: 0.022}
     blocks8: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.018}
     blocks4: {call: 1500, macs: 0.0073, inputs: 0.8, weights: 0.008}
-    blocks2-64: {call: 1500, macs: 0.009, inputs: 0.8, weights: 0.008}
-    blocks2-128: {call: 1500, macs: 0.0075, inputs: 0.8, weights: 0.007}
-    blocks4-32: {call: 1500, macs: 0.008, inputs: 0.8, weights: 0.019}
-    blocks4-64: {call: 1500, macs: 0.007, inputs: 0.8, weights: 0.016}
-    blocks4-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.016}
-    blocks6-64: {call: 3500, macs: 0.016, inputs: 1.6, weights: 0.024}
-    blocks6-128: {call: 3500, macs: 0.013, inputs: 1.6, weights: 0.025}
-    blocks8-64: {call: 1500, macs: 0.0065, inputs: 0.8, weights: 0.040}
-    blocks8-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.038}
+    blocks2-64: {call: 1500, macs: 0.009, inputs: 0.8, weights: 0.016}
+    blocks2-128: {call: 1500, macs: 0.0075, inputs: 0.8, weights: 0.014}
+    blocks4-32: {call: 1500, macs: 0.008, inputs: 0.8, weights: 0.021}
+    blocks4-64: {call: 1500, macs: 0.007, inputs: 0.8, weights: 0.020}
+    blocks4-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.018}
+    blocks6-64: {call: 3500, macs: 0.016, inputs: 1.6, weights: 0.036}
+    blocks6-128: {call: 3500, macs: 0.013, inputs: 1.6, weights: 0.033}
+    blocks8-64: {call: 1500, macs: 0.0065, inputs: 0.8, weights: 0.036}
+    blocks8-128: {call: 1500, macs: 0.0058, inputs: 0.8, weights: 0.028}
   onnx.Gemm: *dense
   onnx.Relu: &fused
     float: {}
