@@ -7,7 +7,6 @@ from enum import Flag, auto
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.tensors import Array
@@ -63,14 +62,25 @@ class Window:
             (size - 1) * step + 1 for size, step in zip(self.sizes, self.dilations, strict=True)
         ]
 
-    def over(self, input: Array) -> Array:
-        """A view of every window: [batch, position..., channel, offset...]."""
-        input = input.transpose(self.input_axes)
-        if np.any(pads := self.pads(input.shape[2:])):
-            input = np.pad(input, [(0, 0), (0, 0), *pads])
-        windows = sliding_window_view(input, self.spans, range(2, input.ndim))  # type: ignore[call-overload]
-        steps = (slice(None, None, step) for step in (1, 1, *self.strides, *self.dilations))
-        return np.moveaxis(np.asarray(windows[tuple(steps)]), 1, input.ndim - 1)
+    def sampled(self, input: Array, choose: Callable[[int], Array]) -> Array:
+        """The windows that are chosen among so many, as [window, channel, offset...]."""
+        input = np.moveaxis(input.transpose(self.input_axes), 1, -1)
+        lengths, pads = input.shape[1:-1], self.pads(input.shape[1:-1])
+        moves = zip(lengths, pads, self.spans, self.strides, strict=True)
+        shape = len(input), *((size + sum(pad) - span) // by + 1 for size, pad, span, by in moves)
+        samples, *positions = np.unravel_index(choose(math.prod(shape)), shape)
+        offsets = np.indices(self.sizes).reshape(len(lengths), 1, -1)
+        strides, dilations, starts, ends = (
+            np.reshape(each, (-1, 1, 1))
+            for each in (self.strides, self.dilations, [pad[0] for pad in pads], lengths)
+        )
+        places = np.array(positions)[:, :, None] * strides + offsets * dilations - starts
+        inside = places.clip(0, ends - 1)
+        windows = input[samples[:, None], *inside]
+        windows[(places != inside).any(0)] = 0
+        return np.asarray(
+            windows.swapaxes(1, 2).reshape(len(samples), input.shape[-1], *self.sizes)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,15 +122,17 @@ class Linear:
 
     def rows(self, input: Array, count: int, random: np.random.Generator) -> Array:
         """Up to `count` of the input vectors that the weights multiply: [groups, rows, fan-in]."""
+
+        def choose(total: int) -> Array:
+            return np.sort(random.choice(total, min(count, total), replace=False))
+
         if self.window:
-            windows, sizes = self.window.over(input), self.window.sizes
+            rows, sizes = self.window.sampled(input, choose), self.window.sizes
         else:
-            windows, sizes = np.moveaxis(input, self.channel_axis, -1).reshape(-1, self.fan_in), ()
-        positions = windows.shape[: len(sizes) + 1]
-        total = math.prod(positions)
-        chosen = np.sort(random.choice(total, min(count, total), replace=False))
-        rows = windows[np.unravel_index(chosen, positions)].astype(np.float32, copy=False)
-        rows = rows.reshape(len(chosen), self.groups, self.fan_in // math.prod(sizes), *sizes)
+            rows, sizes = np.moveaxis(input, self.channel_axis, -1).reshape(-1, self.fan_in), ()
+            rows = rows[choose(len(rows))]
+        rows = rows.astype(np.float32, copy=False)
+        rows = rows.reshape(len(rows), self.groups, self.fan_in // math.prod(sizes), *sizes)
         return self._in_weight_order(rows).swapaxes(0, 1)
 
     def _in_weight_order(self, array: Array) -> Array:

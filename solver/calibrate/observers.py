@@ -1,5 +1,7 @@
 """Observers: statistics that take in batch after batch, in memory that does not grow with them."""
 
+import itertools
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +20,7 @@ _HEADROOM = 2.0
 # The fewer elements were seen, the further other samples will go past their extremes.
 _HEADROOM_OF_ONE_ELEMENT = 30
 _ORDINARY_PEAK = 4.0
+_MOST_COUNTED = 1 << 17  # Elements of one batch that go into a histogram.
 
 
 class RangeObserver:
@@ -32,14 +35,17 @@ class RangeObserver:
         if not array.size:
             return
         flat, self._is_empty = array.reshape(-1), False
-        # Zeros, such as a ReLU leaves, round exactly and so do not count.
-        self._count += int(np.count_nonzero(flat != 0))
         self._extents = np.maximum(self._extents, [-flat.min(), flat.max()])
+        stride = _stride_through(flat.size)
+        flat = np.ascontiguousarray(flat[::stride])
+        # Zeros, such as a ReLU leaves, round exactly and so do not count.
+        self._count += stride * int(np.count_nonzero(flat != 0))
         below, above = self._extents * _NARROWEST_CUT
         for tail, cut, is_low in (self._tails[0], below, True), (self._tails[1], above, False):
             if 0 < cut < np.inf:
                 near = flat.compress(flat < np.float32(-cut) if is_low else flat > np.float32(cut))
-                tail += np.bincount(np.abs(near).view(np.uint32) >> _BIN_SHIFT, minlength=_BINS)
+                bins = np.abs(near).view(np.uint32) >> _BIN_SHIFT
+                tail += stride * np.bincount(bins, minlength=_BINS)
 
     def range(self, bits: int) -> Range | None:
         """The range with the least error of rounding and clipping together, if any is finite."""
@@ -55,6 +61,13 @@ class RangeObserver:
         low, high = np.unravel_index(errors.argmin(), errors.shape)
         unseen = min(1 + _HEADROOM_OF_ONE_ELEMENT / max(self._count, 1) ** 0.5, _HEADROOM)
         return Range(-float(cuts[0, low]), float(cuts[1, high])).scaled(unseen)
+
+
+def _stride_through(size: int) -> int:
+    """One that shares no factor with any axis, and so meets every channel and position."""
+    return next(
+        each for each in itertools.count(size // _MOST_COUNTED or 1) if math.gcd(each, size) == 1
+    )
 
 
 def _clipping(tail: Array, cuts: Array) -> Array:

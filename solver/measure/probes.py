@@ -14,21 +14,21 @@ from quantsat.solver.metrics.outputs import as_arrays
 from quantsat.solver.metrics.sqnr import worst_by_output
 from quantsat.solver.read.decoding import PROMPT_TOKENS
 
-_FEWEST_SAMPLES, _MOST_SAMPLES = 2, 16
+_FEWEST_SAMPLES, _USUAL_SAMPLES, _MOST_SAMPLES = 2, 3, 16
 # Batches with larger tensors run slower, as they miss the processor's cache.
 _LARGEST_TENSOR_BYTES = 1 << 23
 _PROBED_TOKENS, _MOST_SEQUENCES = 256, 8
 
 
 def probe_count(model: FloatModel) -> int:
-    """The fewer outputs a sample has, the less it says of how an error spreads: 8 for 1,000."""
+    """The fewer outputs a sample has, the less it says of how an error spreads: 3 for 1,000."""
     if decoding := model.program.decoding:
         samples, indices = model.reference.samples, model.reference.split.calibration
         lengths = (samples[index][decoding.tokens].size for index in indices[:_MOST_SEQUENCES])
         totals = accumulate(min(length, PROMPT_TOKENS) for length in lengths)
         return min(sum(total < _PROBED_TOKENS for total in totals) + 1, _MOST_SEQUENCES)
     outputs = sum(math.prod(model.shapes.get(v, ())) for v in model.program.outputs)
-    wanted: int = round(8 * (1000 / max(outputs, 1)) ** 0.25)
+    wanted: int = round(_USUAL_SAMPLES * (1000 / max(outputs, 1)) ** 0.27)
     return min(max(wanted, _FEWEST_SAMPLES), _MOST_SAMPLES)
 
 

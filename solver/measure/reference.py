@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from quantsat.ir.interfaces import Trait, has_trait
+from quantsat.ir.interfaces import Trait, as_linear, has_trait
 from quantsat.ir.tensors import Array
 from quantsat.solver.cache import Cache
 from quantsat.solver.measure.running import Inspector, RunError, Runner, UnknownOpError
@@ -18,6 +18,7 @@ from quantsat.solver.metrics.kinds import Look, looks_of
 from quantsat.solver.metrics.metric import Run
 from quantsat.solver.metrics.outputs import ByOutput, as_arrays, is_float, sample_count
 from quantsat.solver.metrics.sqnr import Scoring
+from quantsat.solver.read import values
 from quantsat.solver.read.program import Program
 from quantsat.solver.samples.feeds import Feed, Samples
 from quantsat.solver.samples.split import Split, split
@@ -115,12 +116,11 @@ def measure_reference(
     # A mean needs several samples. It is the float model's, so any of them will do.
     spare = parts.calibration[: max(_FEWEST_FOR_A_MEAN - len(parts.held_out), 0)]
     batches = _batches(samples, parts.held_out + spare, size)
+    may_pass = not program.decoding and _has_way_round_layers(program)
     found = cache.get(
         "outputs",
         _Outputs,
-        lambda: _outputs(
-            batches, expected, selected, None if program.decoding else inspector, ignored
-        ),
+        lambda: _outputs(batches, expected, selected, inspector if may_pass else None, ignored),
     )
     is_blind = (
         calibrates
@@ -143,6 +143,16 @@ def _too_few(expected: _FloatOutputs, batches: Iterator[_Batch]) -> bool:
     return all(total < _FEWEST_INTEGERS for total in accumulate(sizes))
 
 
+def _has_way_round_layers(program: Program) -> bool:
+    """Whether a float input can reach an output with every weight at zero."""
+    reached = {value for value in program.inputs.values() if values.is_float(value)}
+    for op in program.entry:
+        is_blocked = as_linear(op) or has_trait(op, Trait.READS_SHAPE)
+        if not (is_blocked or reached.isdisjoint(values.values_read(op))):
+            reached.update(op.results)
+    return not reached.isdisjoint(program.outputs)
+
+
 def _outputs(
     batches: Iterator[_Batch],
     expected: _FloatOutputs,
@@ -153,9 +163,7 @@ def _outputs(
     runs = streamed(lambda batch: (batch.feed, expected.on(batch)), batches)
     first, weightless = list(_first_few(runs)), []
     feeds = [feed for feed, _ in first]
-    if inspector and any(
-        map(is_float, feeds[0].values())
-    ):  # Else there is no input to pass through.
+    if inspector:
         with suppress(RunError):  # Shapes or indices may follow from the weights.
             weightless = [
                 as_arrays(expected.names, each) for each in inspector.without_weights(feeds)

@@ -1,12 +1,13 @@
 """The output noise from rounding each activation to a fixed scale.
 
 Each is measured in its coarsest format. The noise of the others follows, since it grows with the
-square of the scale.
+square of the scale. One that only matrix products read needs no run, as their gains are known.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from quantsat.ir.core import Operation, Value
+from quantsat.ir.interfaces import as_linear
 from quantsat.solver.calibrate.ranges import is_calibrated
 from quantsat.solver.encode.types import type_from_range
 from quantsat.solver.graph.model import Anchor, ConstraintGraph
@@ -14,28 +15,50 @@ from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.measure.grouping import noise_of_each
 from quantsat.solver.measure.probes import Probes
 from quantsat.solver.measure.running import FakeQuantization
+from quantsat.solver.price.weight_noise import WeightNoise
 from quantsat.solver.progress import Progress
 from quantsat.solver.targets import FLOAT, Format
 
 
 def activation_noise(
-    graph: ConstraintGraph, model: FloatModel, indices: Sequence[int], progress: Progress
+    graph: ConstraintGraph,
+    model: FloatModel,
+    indices: Sequence[int],
+    weights: Mapping[str, WeightNoise],
+    progress: Progress,
 ) -> dict[str, float]:
     """By value id, the noise over the square of the scale."""
     coarsest = _coarsest_formats(graph)
-    stand_ins = {value: _stand_in(graph, value, coarsest) for value in coarsest}
+    known = {
+        value.id: noise
+        for value in coarsest
+        if (noise := _through_products(value, _rounded_users(graph, value), weights))
+    }
+    stand_ins = {v: _stand_in(graph, v, coarsest) for v in coarsest if v.id not in known}
     roundings = {
         value: FakeQuantization(type_from_range(*coarsest[value]), _rounded_users(graph, value))
         for value in dict.fromkeys(stand_ins.values())
     }
     if not roundings:
-        return {}
+        return known
     probes = Probes(model, indices, roundings)
     noises = noise_of_each(list(roundings), probes.rounding, progress, (0.65, 0.85))
-    return {
+    return known | {
         value.id: noises[stand_in] / roundings[stand_in].type.scales[0] ** 2
         for value, stand_in in stand_ins.items()
     }
+
+
+def _through_products(
+    value: Value, users: Sequence[Operation], weights: Mapping[str, WeightNoise]
+) -> float | None:
+    layers = [as_linear(user) for user in users]
+    if not all(each and each.input is value and not each.window for each in layers):
+        return None
+    readers = [weights.get(user.operands[1].id) for user in users]
+    if not all(each and not each.is_unreached for each in readers):
+        return None
+    return sum(each.gain * float(each.channel_powers.sum()) / 12 for each in filter(None, readers))
 
 
 def _coarsest_formats(graph: ConstraintGraph) -> dict[Value, tuple[Anchor, Format]]:

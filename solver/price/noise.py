@@ -104,7 +104,9 @@ def measure_noise(
         return {v.id: each for v, each in zip(inputs, in_parallel(choose, inputs), strict=True)}
 
     def of_activations() -> dict[str, float]:
-        return activation_noise(graph, model, calibration.probed, progress) if model else {}
+        if model is None:
+            return {}
+        return activation_noise(graph, model, calibration.probed, measured.weights, progress)
 
     def is_unvouched(weight: Weight) -> bool:
         return (

@@ -5,12 +5,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import psutil
 
 from quantsat.solver.backend import Artifact
 from quantsat.solver.measure.timing import prompt_ratio, time_ratio
 from quantsat.solver.samples.feeds import Feed
+from quantsat.solver.workers import in_parallel
 
 _TIMING_SECONDS = 0.3
 _POLLING_SECONDS = 0.001
@@ -50,10 +52,11 @@ def try_out(
     decodes: bool = False,
 ) -> Trial:
     """It is timed on the `feed`, if there is one and its `latency` is not known yet."""
-    loading, float_loading = (_measure_loading(each, threads) for each in (result, original))
+    both = result, original
+    loading, float_loading = in_parallel(partial(_measure_loading, threads=threads), both)
     if not (feed and float_loading) or (latency is not None and not decodes):
         return Trial(latency, loading, float_loading)
-    ours, theirs = (each.load_for_timing(threads) for each in (result, original))
+    ours, theirs = in_parallel(lambda each: each.load_for_timing(threads), both)
     latency = latency or time_ratio(ours, theirs, feed, _TIMING_SECONDS)
     return Trial(latency, loading, float_loading, prompt_ratio(ours, theirs, feed))
 
