@@ -11,10 +11,13 @@ from benchmarks.plan import Plan, SkipError
 from benchmarks.sections import SECTIONS
 from benchmarks.tasks import INTERFACES, SHAPES, TASKS
 
-FOLDERS = """The sections from `defaults` on quantize real models, and are skipped without these.
-MODELS and CASES have a folder for each model, with model.onnx, calibration.npz, evaluation.npz and
-perhaps labels.npy, model.mlir and model.tflite. RECIPES has the scorer, score.py, and the peers'
-recipes, peers.py, and so do its folders iree and litert for those runtimes."""
+FOLDERS = """The sections from `defaults` on quantize real models. MODELS and CASES have a folder
+for each model, with model.onnx, calibration.npz, evaluation.npz and perhaps labels.npy, model.mlir
+and model.tflite. A public model that MODELS lacks is made once, from DATA, which has
+{calibration,evaluation}/{NNN.jpg,sentences.tsv} with NNN the class. By default both are in
+build/benchmarks, and DATA is downloaded. RECIPES has a scorer, score.py, and the peers' recipes,
+peers.py, to use in place of benchmarks/public. Only its folders iree, litert and language have them
+for those sections."""
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -38,9 +41,16 @@ def make_parser() -> argparse.ArgumentParser:
         "--seconds", type=float, help=f"How long a load lasts. Default: {Plan.seconds}."
     )
     folders = parser.add_argument_group("real models", FOLDERS)
-    for flag in "--models", "--cases", "--recipes":
+    for flag in "--models", "--data", "--cases", "--recipes":
         folders.add_argument(flag, type=Path)
-    folders.add_argument("--peer-python", metavar="PYTHON", help="One that has the peers.")
+    folders.add_argument(
+        "--peer-python",
+        metavar="PYTHON",
+        help="One that has benchmarks/public/requirements.txt. Default: that of `make headline`.",
+    )
+    folders.add_argument(
+        "--picture", type=Path, metavar="FILE.svg", help="Where `rivals` draws its result."
+    )
     return parser
 
 
@@ -71,6 +81,8 @@ def main() -> None:
     names = options.pop("sections", SECTIONS)
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}; the sections are {', '.join(SECTIONS)}")
+    if (picture := options.get("picture")) and not picture.parent.is_dir():
+        parser.error(f"there is no folder {picture.parent} for the picture")
     with TemporaryDirectory() as scratch:
         set_environment(Path(scratch))
         plan = Plan(Path(scratch), **options)

@@ -24,7 +24,8 @@ def main(cap_seconds: int, command: list[str]) -> None:
     if 0 < cap_seconds <= seconds:
         seconds = cap_seconds
     elif process.returncode:
-        sys.exit(f"exit status {process.returncode}")
+        print(f"exit status {process.returncode}", file=sys.stderr)
+        sys.exit(process.returncode)
     print(f"\n{seconds} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * _PEAK_UNIT}")
 
 

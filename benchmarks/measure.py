@@ -15,6 +15,15 @@ T = TypeVar("T")
 
 TOOLS = Path(sys.executable).parent
 _LAUNCHER = Path(__file__).with_name("launcher.py")
+_CONFLICT = 3
+
+
+class CommandError(SystemExit):
+    """A command failed. Unless it is caught, the run ends with what that command said."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Usage(NamedTuple):
@@ -38,9 +47,19 @@ def launch(*command: object, cap_seconds: int = 0, **environment: str) -> tuple[
         text=True,
     )
     if done.returncode:
-        sys.exit(f"{shlex.join(words)} failed:\n{done.stderr}")
+        raise CommandError(f"{shlex.join(words)} failed:\n{done.stderr}", done.returncode)
     output, _, figures = done.stdout.rstrip().rpartition("\n")
     return Usage(*map(float, figures.split())), output
+
+
+def unless_conflict(call: Callable[[], T]) -> T | None:
+    """The result of a call that launches quantsat, or None if that refuses the demands."""
+    try:
+        return call()
+    except CommandError as error:
+        if error.status != _CONFLICT:
+            raise
+        return None
 
 
 def run_tool(name: str, *arguments: object, cap_seconds: int = 0) -> Usage:

@@ -10,6 +10,10 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.tasks import INTERFACES, SHAPES, TASKS, Case, Task
 
+KEPT = Path(__file__).parents[1] / "build" / "benchmarks"
+"""What is made once: the data, the models, and the Makefile's environment for the peers."""
+_PEER_PYTHON = KEPT / "peers" / "bin" / "python"
+
 
 class SkipError(Exception):
     """A section lacks something that it needs."""
@@ -27,7 +31,9 @@ class Plan:
     models: Path | None = None
     cases: Path | None = None
     recipes: Path | None = None
-    peer_python: str = sys.executable
+    data: Path | None = None
+    picture: Path | None = None
+    peer_python: str = str(_PEER_PYTHON) if _PEER_PYTHON.exists() else sys.executable
 
     def chosen_tasks(self) -> Iterator[Task]:
         return (TASKS[name] for name in self.tasks)
@@ -44,8 +50,13 @@ class Plan:
     def folder(self, option: str) -> Path:
         folder: Path | None = getattr(self, option)
         if folder is None:
-            raise SkipError(f"it needs --{option}")
+            raise SkipError(f"it needs --{option}, as the project has none of its own for it")
         return folder
+
+    def models_for_recipes(self) -> Path:
+        """For a section whose models and recipes must both be given."""
+        self.folder("recipes")
+        return self.folder("models")
 
     @contextmanager
     def case(self, task: Task, shape: str, ops: int) -> Iterator[Case]:

@@ -2,10 +2,10 @@
 
 import json
 import sys
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.folders import require
 from benchmarks.measure import TOOLS, Usage, launch
 from benchmarks.plan import Plan
 
@@ -19,6 +19,12 @@ class Runtime(NamedTuple):
     format: str = "onnx"
     subfolder: str = ""
     scorer_flags: tuple[str, ...] = ()
+
+
+ONNX_RUNTIME = Runtime("onnxruntime-vnni")
+OPENVINO = Runtime("openvino", scorer_flags=("--openvino",))
+LITERT = Runtime("litert", "tflite", "litert")
+IREE = Runtime("iree", "mlir", "iree")
 
 
 class Result(NamedTuple):
@@ -43,14 +49,37 @@ def quantize(
     return Result(output, usage, json.loads(report.read_text()))
 
 
-@cache
-def run_peer(python: str, recipes: Path, folder: Path, recipe: str, format: str = "onnx") -> Result:
-    # NNCF_CI keeps NNCF from reporting its use.
-    usage, _ = launch(python, recipes / "peers.py", folder, recipe, NNCF_CI="1")
-    return Result(folder / f"{recipe}.{format}", usage, {})
+def run_peer(plan: Plan, folder: Path, recipe: str, runtime: Runtime = ONNX_RUNTIME) -> Usage:
+    if recipe.startswith("nncf"):
+        require(plan, "nncf")
+    return _run_script(plan, plan.peer_python, runtime, "peers", folder, recipe)[0]
 
 
-def score_of(recipes: Path, folder: Path, model: Path, *flags: str) -> Figures:
-    # Where CI is set, OpenVINO does not report its use.
-    _, line = launch(sys.executable, recipes / "score.py", *flags, folder, model, CI="true")
-    return dict(json.loads(line))
+def peer_result(plan: Plan, folder: Path, recipe: str, runtime: Runtime = ONNX_RUNTIME) -> Path:
+    """The peer is run only if the model's folder lacks its result."""
+    if not (model := folder / f"{recipe}.{runtime.format}").exists():
+        run_peer(plan, folder, recipe, runtime)
+    return model
+
+
+def score_of(plan: Plan, folder: Path, model: Path, runtime: Runtime = ONNX_RUNTIME) -> Figures:
+    arguments = *runtime.scorer_flags, folder, model
+    return dict(json.loads(_run_script(plan, sys.executable, runtime, "score", *arguments)[1]))
+
+
+def scored(score: Figures) -> tuple[str, ...]:
+    return f"{score['size']:.3f}", f"{score['sqnr_db']:.1f} dB", f"{score['speedup']:.2f}x"
+
+
+def predicted(result: Result) -> str:
+    return f"{result.report['predicted_speedup']:.2f}x"
+
+
+def _run_script(
+    plan: Plan, python: str, runtime: Runtime, name: str, *arguments: object
+) -> tuple[Usage, str]:
+    script = ["-m", f"benchmarks.public.{name}"]
+    if plan.recipes or runtime.subfolder:
+        script = [str(plan.folder("recipes") / runtime.subfolder / f"{name}.py")]
+    # Where CI is set, OpenVINO does not report its use. benchmarks.public sets the other switches.
+    return launch(python, *script, *arguments, CI="true")

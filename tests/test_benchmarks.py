@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_command_prints_tables():
-    sections = "interfaces", "scaling", "solver", "rivals"
+    sections = "interfaces", "scaling", "solver", "litert"
     options = "--tasks", "hal-canonicalize", "--shapes", "nested", "--sizes", "30", "--repeats", "1"
     command = [sys.executable, "-m", "benchmarks", *sections, *options]
     lines = subprocess.check_output(command, cwd=ROOT, text=True, timeout=300).splitlines()
@@ -21,7 +21,7 @@ def test_the_command_prints_tables():
     assert matrix.count("MiB") == 3
     assert "| 3 to 30 |" in scaling
     assert any(line.startswith("| identical | 30 |") for line in lines)
-    assert lines[-1] == "Skipped: it needs --models."
+    assert lines[-1].startswith("Skipped: it needs --recipes")
 
 
 @pytest.mark.parametrize(

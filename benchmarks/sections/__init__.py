@@ -5,6 +5,7 @@ from collections.abc import Callable
 from benchmarks.plan import Plan
 from benchmarks.sections import (
     assignments,
+    head_to_head,
     interfaces,
     language,
     load,
@@ -23,9 +24,10 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "cp-sat": assignments.cp_sat,
     "load": load.load,
     "defaults": real_models.defaults,
-    "rivals": real_models.rivals,
+    "rivals": head_to_head.rivals,
+    "untuned": head_to_head.untuned,
     "small": real_models.small,
-    "times": real_models.times,
+    "times": head_to_head.times,
     "memory": real_models.memory,
     "awkward": real_models.awkward,
     "agreement": task_terms.agreement,
@@ -38,5 +40,5 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "large-decoders": language.large_decoders,
     "stablehlo": real_models.stablehlo,
     "litert": real_models.litert,
-    "openvino": real_models.openvino,
+    "openvino": head_to_head.openvino,
 }

@@ -3,11 +3,12 @@
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.inputs.decoders import Sizes, write_decoder, write_text
-from benchmarks.measure import TOOLS, Usage, launch
+from benchmarks.measure import TOOLS, Usage, launch, unless_conflict
 from benchmarks.plan import Plan
 from benchmarks.quantizers import Figures
 from benchmarks.tables import duration, header, mebibytes, ratio, row
@@ -21,10 +22,11 @@ _TENFOLD = Sizes(49_152, 576, 1536, 9, 27), Sizes(49_152, 2048, 5504, 16, 25)
 
 def decoders(plan: Plan) -> None:
     """SmolLM2-135M-Instruct with no options, from a cold start, then with `--max-size 100MB`."""
+    models = plan.models_for_recipes()
     header("Form", *_SCORED, "Predicted", "Time", "Peak", "Second budget")
     for name in "smollm2", _GENAI:
         score, usage, report = _quantize(plan, name)
-        again = _run(plan, plan.folder("models") / name, "--max-size", "100MB")
+        again = _run(plan, models / name, "--max-size", "100MB")
         used = duration(usage.seconds), mebibytes(usage.peak_bytes), duration(again.seconds)
         row(name, *_scored(score), f"{report['predicted_speedup']:.2f}x", *used)
 
@@ -33,7 +35,7 @@ def language_rivals(plan: Plan) -> None:
     """quantsat gets 1.01 times a peer's size as its budget, and beside ONNX Runtime GenAI, 0.95
     times its decoding speed. llama.cpp has an importance matrix, and must be on PATH.
     """
-    folder, recipes = plan.folder("models") / _GENAI, plan.folder("recipes") / "language"
+    folder, recipes = plan.models_for_recipes() / _GENAI, plan.folder("recipes") / "language"
     header("Peer", "MB", "KL", "Decoding", *(f"quantsat's {e}" for e in _SCORED), "Share of the KL")
     _, lines = launch(plan.peer_python, recipes / "llamacpp.py", folder, *_LLAMA_TYPES)
     peers = dict(zip(_LLAMA_TYPES, map(json.loads, lines.splitlines()), strict=True))
@@ -44,9 +46,12 @@ def language_rivals(plan: Plan) -> None:
         flags = ["--max-size", f"{1.01 * theirs['mb']:.2f}MB"]
         if speedup := theirs.get("decode_speedup"):
             flags += ["--min-speedup", f"{0.95 * speedup:.2f}"]
-        ours, *_ = _quantize(plan, _GENAI, *flags)
         figures = f"{theirs['mb']:.1f}", f"{theirs['kl']:.3f}", f"{speedup:.2f}x" if speedup else ""
-        row(name, *figures, *_scored(ours), f"{ours['kl'] / theirs['kl']:.2f}")
+        if result := unless_conflict(partial(_quantize, plan, _GENAI, *flags)):
+            ours = result[0]
+            row(name, *figures, *_scored(ours), f"{ours['kl'] / theirs['kl']:.2f}")
+        else:
+            row(name, *figures, *[""] * len(_SCORED), "conflict")
 
 
 def large_decoders(plan: Plan) -> None:

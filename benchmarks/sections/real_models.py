@@ -1,26 +1,29 @@
-"""Real models, quantized by quantsat and by its peers. Each quantizer is a process of its own."""
+"""What quantsat makes of real models, and what that takes. Each run is a process of its own."""
 
-import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.folders import models_with
 from benchmarks.inputs.models import write_large_model, write_tenfold
 from benchmarks.plan import Plan
-from benchmarks.quantizers import Figures, Result, Runtime, quantize, run_peer, score_of
+from benchmarks.quantizers import (
+    IREE,
+    LITERT,
+    ONNX_RUNTIME,
+    Result,
+    Runtime,
+    predicted,
+    quantize,
+    score_of,
+    scored,
+)
+from benchmarks.sections.head_to_head import RIVALS, against
 from benchmarks.tables import duration, header, mebibytes, ratio, row
 from quantsat.solver.backends.onnxruntime.runtime import Purpose, Session
 
-# Each model's best trade-offs among the peers' recipes.
-RIVALS = {
-    "resnet18": ["ort-minmax", "ort-int4"],
-    "mobilenetv2": ["ort-minmax", "nncf-accuracy-control", "ort-int4"],
-    "mobilenetv3": ["ort-minmax", "nncf-accuracy-control"],
-    "minilm": ["ort-dynamic", "nncf", "ort-blockwise-int4"],
-    "distilbert": ["ort-dynamic", "nncf", "ort-blockwise-int4"],
-}
 LITERT_RIVALS = {
     "resnet18": ["static_wi8_ai8", "dynamic_wi8_afp32"],
     "mobilenetv2": ["static_wi8_ai8"],
@@ -32,13 +35,8 @@ INTEGER_TARGETS = {
     "mobilenetv2": "litert-int8",
     "mobilenetv3": "litert-16x8",
 }
-OPENVINO_RIVALS = {name: ["nncf"] for name in ("resnet18", "mobilenetv2", "minilm")}
-ONNX_RUNTIME = Runtime("onnxruntime-vnni")
-LITERT = Runtime("litert", "tflite", "litert")
-OPENVINO = Runtime("openvino", scorer_flags=("--openvino",))
 IMAGE_MODELS = ["resnet18", "mobilenetv2", "mobilenetv3"]
 SMALL_SIZES = {"resnet18": 0.14, "mobilenetv2": 0.18}
-USABLE_DB = 10
 
 
 def defaults(plan: Plan) -> None:
@@ -48,111 +46,55 @@ def defaults(plan: Plan) -> None:
     _with_no_demands(plan, ONNX_RUNTIME, RIVALS, home="defaults")
 
 
-def _with_no_demands(plan: Plan, runtime: Runtime, names: Iterable[str], home: str) -> None:
-    models, recipes = plan.folder("models"), plan.folder("recipes") / runtime.subfolder
+def _with_no_demands(plan: Plan, runtime: Runtime, names: Collection[str], home: str) -> None:
+    models = models_with(plan, names)
     header("Model", "Size", "SQNR", "Speedup", "Predicted", "Loaded", "Float", "Time", "Peak")
     for name in names:
         ours = quantize(plan, models / name, home=home, format=runtime.format)
-        score = score_of(recipes, models / name, ours.model, *runtime.scorer_flags)
+        score = score_of(plan, models / name, ours.model, runtime)
         loaded = (
             mebibytes(round(ours.report[key])) for key in ("memory_bytes", "float_memory_bytes")
         )
-        row(name, *_scored(score), _predicted(ours), *loaded, *_used(ours))
-
-
-def rivals(plan: Plan) -> None:
-    """quantsat gets `onnxruntime-vnni`, as the peers assume VNNI, with 1.01 times the peer's size
-    and 0.95 times its speedup as budgets.
-    """
-    _against(plan, ONNX_RUNTIME, RIVALS, home="rivals")
+        row(name, *scored(score), predicted(ours), *loaded, *_used(ours))
 
 
 def litert(plan: Plan) -> None:
     """As .tflite, scored in LiteRT: with no options, against ai-edge-quantizer under the budgets
     of `rivals`, and in integers throughout.
     """
+    models = plan.models_for_recipes()
     _with_no_demands(plan, LITERT, LITERT_RIVALS, home="litert")
-    _against(plan, LITERT, LITERT_RIVALS, home="litert")
-    models, recipes = plan.folder("models"), plan.folder("recipes") / LITERT.subfolder
+    against(plan, LITERT, LITERT_RIVALS, home="litert")
     header("Model", "Target", "Size", "SQNR", "Speedup", "Top-1", "Float top-1")
     for name, target in INTEGER_TARGETS.items():
         flags, folder = ("--target", target, "--integer-io"), models / name
         result = quantize(plan, folder, *flags, home="litert", format=LITERT.format)
         ours, original = (
-            score_of(recipes, folder, m) for m in (result.model, folder / "model.tflite")
+            score_of(plan, folder, m, LITERT) for m in (result.model, folder / "model.tflite")
         )
-        row(name, target, *_scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
-
-
-def openvino(plan: Plan) -> None:
-    """Scored in OpenVINO, against NNCF under the budgets of `rivals`."""
-    _against(plan, OPENVINO, OPENVINO_RIVALS, home="openvino")
-
-
-def _against(plan: Plan, runtime: Runtime, peers: Mapping[str, list[str]], home: str) -> None:
-    models, recipes = plan.folder("models"), plan.folder("recipes") / runtime.subfolder
-    scored = "SQNR", "Speedup"
-    header("Model", "Peer", "Size", *scored, "quantsat's size", *scored, "Predicted", "Gain")
-    gains = []
-    for name, recipe in ((model, each) for model in peers for each in peers[model]):
-        rival = run_peer(plan.peer_python, recipes, models / name, recipe, runtime.format).model
-        theirs = score_of(recipes, models / name, rival, *runtime.scorer_flags)
-        flags = ["--target", runtime.target, "--max-size", f"{int(1.01 * rival.stat().st_size)}B"]
-        flags += ["--min-speedup", f"{0.95 * theirs['speedup']:.3f}"]
-        flags += ["--objective", "fidelity", "--min-sqnr", "0"]
-        result = quantize(plan, models / name, *flags, home=home, format=runtime.format)
-        ours = score_of(recipes, models / name, result.model, *runtime.scorer_flags)
-        gain = ours["sqnr_db"] - theirs["sqnr_db"]
-        if theirs["sqnr_db"] >= USABLE_DB:
-            gains.append(gain)
-        verdict = (
-            f"{gain:+.1f} dB{' (too slow)' if ours['speedup'] < 0.9 * theirs['speedup'] else ''}"
-        )
-        row(name, recipe, *_scored(theirs), *_scored(ours), _predicted(result), verdict)
-    row(
-        f"Median where the peer has {USABLE_DB} dB",
-        *[""] * 8,
-        f"{statistics.median(gains):+.1f} dB",
-    )
+        row(name, target, *scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
 
 
 def small(plan: Plan) -> None:
     """Accuracy under a tight `--max-size`."""
-    models, recipes = plan.folder("models"), plan.folder("recipes")
+    models = models_with(plan, SMALL_SIZES)
     header("Model", "Size", "SQNR", "Speedup", "Top-1", "Float top-1")
     for name, size in SMALL_SIZES.items():
         folder = models / name
         result = quantize(plan, folder, "--max-size", size, home="defaults")
-        ours = score_of(recipes, folder, result.model)
-        original = score_of(recipes, folder, folder / "model.onnx")
-        row(name, *_scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
-
-
-def times(plan: Plan) -> None:
-    """The whole command, beside NNCF's search. The second budget is `--max-size 0.22`."""
-    models, recipes = plan.folder("models"), plan.folder("recipes")
-    header(
-        "Model", "NNCF accuracy control", "quantsat, cold", "Faster by", "Second budget", "Of cold"
-    )
-    ratios = []
-    for name in IMAGE_MODELS:
-        folder = models / name
-        theirs = run_peer(plan.peer_python, recipes, folder, "nncf-accuracy-control").usage.seconds
-        cold = quantize(plan, folder, home="times").usage.seconds
-        warm = quantize(plan, folder, "--max-size", 0.22, home="times").usage.seconds
-        ratios.append(theirs / cold)
-        first = duration(theirs), duration(cold), ratio(theirs, cold)
-        row(name, *first, duration(warm), f"{warm / cold:.2f}")
-    row("Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.2f}x", "", "")
+        ours = score_of(plan, folder, result.model)
+        original = score_of(plan, folder, folder / "model.onnx")
+        row(name, *scored(ours), f"{ours['accuracy']:.1%}", f"{original['accuracy']:.1%}")
 
 
 def memory(plan: Plan) -> None:
     """The ratio is to the usual samples' peak, or for the perceptron, to the model's size."""
-    models = plan.folder("models")
+    names = "mobilenetv2", "minilm"
+    models = models_with(plan, names)
     header("Model", "Input", "Time", "Peak", "Ratio")
     with TemporaryDirectory(dir=plan.scratch) as scratch:
         more, large = Path(scratch, "more.npz"), Path(scratch, "large")
-        for name in "mobilenetv2", "minilm":
+        for name in names:
             usual = quantize(plan, models / name, home="memory")
             row(name, "its samples", *_used(usual), "")
             write_tenfold(models / name / "calibration.npz", more)
@@ -176,12 +118,12 @@ def awkward(plan: Plan) -> None:
 
 def stablehlo(plan: Plan) -> None:
     """The same models as JAX exports them, each from a cold start, and scored in IREE."""
-    models, recipes = plan.folder("models"), plan.folder("recipes")
+    models = plan.models_for_recipes()
     header("Model", "Options", "Size", "SQNR", "Speedup", "Predicted", "Time", "Peak")
     for name, flags in ("resnet18", ""), ("minilm", ""), ("minilm", "--min-speedup 1.5"):
         ours = quantize(plan, models / name, *flags.split(), home=f"iree {flags}", format="mlir")
-        score = score_of(recipes / "iree", models / name, ours.model)
-        row(name, flags, *_scored(score), _predicted(ours), *_used(ours))
+        score = score_of(plan, models / name, ours.model, IREE)
+        row(name, flags, *scored(score), predicted(ours), *_used(ours))
 
 
 def _plain_sqnr(folder: Path, quantized: Path) -> float:
@@ -196,14 +138,6 @@ def _plain_sqnr(folder: Path, quantized: Path) -> float:
         sums.append([(np.square(y).sum(), np.square(guess - y).sum()) for y, guess in floats])
     signal, noise = np.sum(sums, axis=0).T
     return float(np.min(10 * np.log10(signal / np.maximum(noise, 1e-30))))
-
-
-def _scored(score: Figures) -> tuple[str, ...]:
-    return f"{score['size']:.3f}", f"{score['sqnr_db']:.1f} dB", f"{score['speedup']:.2f}x"
-
-
-def _predicted(result: Result) -> str:
-    return f"{result.report['predicted_speedup']:.2f}x"
 
 
 def _used(result: Result) -> tuple[str, str]:

@@ -9,10 +9,13 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from scipy.special import log_softmax
 
+from benchmarks.folders import data_folder, models_with
 from benchmarks.measure import TOOLS, launch
 from benchmarks.plan import Plan
-from benchmarks.quantizers import quantize, run_peer, score_of
-from benchmarks.sections.real_models import IMAGE_MODELS, RIVALS
+from benchmarks.public.catalog import MODELS
+from benchmarks.quantizers import peer_result, quantize, score_of
+from benchmarks.sections.head_to_head import RIVALS
+from benchmarks.sections.real_models import IMAGE_MODELS
 from benchmarks.tables import header, row
 from quantsat.ir.tensors import Array
 from quantsat.solver.backends.onnxruntime.runtime import Session
@@ -26,23 +29,20 @@ _OF_SCORES = [
 ]
 _OF_VECTORS = [("min-cosine", 0.99), ("min-cosine", 0.998), ("min-sqnr", 18), ("min-sqnr", 26)]
 _DRAWS, _DRAWN, _BATCH = 2, 128, 16
-_PROCESSORS = {
-    "resnet18": ("timm/resnet18.a1_in1k", "config.json"),
-    "mobilenetv2": ("timm/mobilenetv2_100.ra_in1k", "config.json"),
-    "mobilenetv3": ("timm/mobilenetv3_small_100.lamb_in1k", "config.json"),
-    "minilm": ("Xenova/all-MiniLM-L6-v2", "tokenizer.json"),
-    "distilbert": ("distilbert/distilbert-base-uncased-finetuned-sst-2-english", "vocab.txt"),
+_PROCESSORS = dict.fromkeys(IMAGE_MODELS, "config.json") | {
+    "minilm": "tokenizer.json",
+    "distilbert": "vocab.txt",
 }
 
 
 def agreement(plan: Plan) -> None:
     """With `--objective size`. Agreement is counted on the evaluation samples."""
-    models, recipes = plan.folder("models"), plan.folder("recipes")
+    models = models_with(plan, _CLASSIFIERS)
     header("Model", "Asked", "Agreement", "Size", "SQNR")
     for name, asked in ((name, each) for name in _CLASSIFIERS for each in (0.93, 0.98)):
         flags = "--objective", "size", "--min-agreement", asked
         score = score_of(
-            recipes, models / name, quantize(plan, models / name, *flags, home="defaults").model
+            plan, models / name, quantize(plan, models / name, *flags, home="defaults").model
         )
         row(
             name,
@@ -55,11 +55,7 @@ def agreement(plan: Plan) -> None:
 
 def accuracy(plan: Plan) -> None:
     """With `--max-accuracy-drop 0.02`. An image's label is its file's name."""
-    models, recipes, labels = (
-        plan.folder("models"),
-        plan.folder("recipes"),
-        plan.scratch / "labels.txt",
-    )
+    models, labels = models_with(plan, IMAGE_MODELS), plan.scratch / "labels.txt"
     labels.write_text(
         "\n".join(sorted(each.stem for each in _calibration_data(plan).glob("*.jpg")))
     )
@@ -68,9 +64,7 @@ def accuracy(plan: Plan) -> None:
         result = quantize(
             plan, folder, "--labels", labels, "--max-accuracy-drop", 0.02, home="defaults"
         )
-        ours, original = (
-            score_of(recipes, folder, m) for m in (result.model, folder / "model.onnx")
-        )
+        ours, original = (score_of(plan, folder, m) for m in (result.model, folder / "model.onnx"))
         row(
             folder.name,
             f"{ours['size']:.3f}",
@@ -83,9 +77,10 @@ def confidence(plan: Plan) -> None:
     """With `--objective size`, on 128 evaluation samples drawn at random. The other 384 are the
     fresh ones. A demand holds if their mean loss, less two standard errors, is within it.
     """
+    models = models_with(plan, RIVALS)
     header("Model", "Draw", "Demand", "Allowed loss", "Fresh loss", "Standard error", "Holds")
     held, exactly = [], []
-    for folder in (plan.folder("models") / name for name in RIVALS):
+    for folder in (models / name for name in RIVALS):
         for draw in range(_DRAWS):
             for demand, limit, losses in _fresh_losses(plan, folder, draw):
                 mean, error = losses.mean(), losses.std(ddof=1) / math.sqrt(len(losses))
@@ -98,43 +93,39 @@ def confidence(plan: Plan) -> None:
 
 def media(plan: Plan) -> None:
     """With no options, from arrays and from the JPEG files or sentences that they were made of."""
-    models, recipes, text = plan.folder("models"), plan.folder("recipes"), plan.scratch / "text.txt"
+    models, text = models_with(plan, _PROCESSORS), plan.scratch / "text.txt"
     rows = (_calibration_data(plan) / "sentences.tsv").read_text().splitlines()
     text.write_text("\n".join(each.partition("\t")[0] for each in rows))
     header("Model", "From arrays", "Size", "From files", "Size")
-    for name, source in _PROCESSORS.items():
+    for name, file in _PROCESSORS.items():
         folder, cells = models / name, list[str]()
         files = _calibration_data(plan) if name in IMAGE_MODELS else text
-        flags = "--processor", Path(hf_hub_download(*source)).parent
+        flags = "--processor", Path(hf_hub_download(MODELS[name].repository, file)).parent
         for samples in None, files:
             result = quantize(plan, folder, *flags, home="defaults", samples=samples)
-            score = score_of(recipes, folder, result.model)
+            score = score_of(plan, folder, result.model)
             cells += f"{score['sqnr_db']:.1f} dB", f"{score['size']:.3f}"
         row(name, *cells)
 
 
 def comparisons(plan: Plan) -> None:
     """The scorer's figure for each model's first peer, and after it that of `quantsat compare`."""
-    models, recipes, report = (
-        plan.folder("models"),
-        plan.folder("recipes"),
-        plan.scratch / "report.json",
-    )
+    models, report = models_with(plan, RIVALS), plan.scratch / "report.json"
     header("Model", "Peer", "Size", "SQNR", "Speedup", "Agreement", "Top-1")
     for name, (recipe, *_) in RIVALS.items():
         folder, labels = models / name, models / name / "labels.npy"
-        rival = run_peer(plan.peer_python, recipes, folder, recipe).model
+        rival = peer_result(plan, folder, recipe)
         flags = ["--samples", folder / "evaluation.npz", "--report", report]
         flags += ["--labels", labels] if labels.exists() else []
         launch(TOOLS / "quantsat", "compare", folder / "model.onnx", rival, *flags)
-        theirs, ours = score_of(recipes, folder, rival), json.loads(report.read_text())
+        theirs, ours = score_of(plan, folder, rival), json.loads(report.read_text())
         ours |= ours["metrics"] | {"size": ours["size_ratio"]}
         keys = "size", "sqnr_db", "speedup", "agreement", "accuracy"
         row(name, recipe, *(f"{theirs[k]:.4g}, {ours[k]:.4g}" if k in theirs else "" for k in keys))
 
 
 def _calibration_data(plan: Plan) -> Path:
-    return plan.folder("recipes") / "data" / "calibration"
+    return data_folder(plan) / "calibration"
 
 
 def _fresh_losses(plan: Plan, folder: Path, draw: int) -> list[tuple[str, float, Array]]:
