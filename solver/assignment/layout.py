@@ -24,7 +24,9 @@ def starts_of(lengths: Indices) -> Indices:
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
     """`range(start, start + length)` for each start and length, end to end."""
-    return np.repeat(starts - starts_of(lengths), lengths) + np.arange(lengths.sum())
+    numbers = np.repeat(starts - starts_of(lengths), lengths)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 class Layout:
@@ -43,12 +45,11 @@ class Layout:
         self.starts = starts_of(self.lengths)
         self.factor_of: Indices = np.repeat(np.arange(len(self.lengths)), self.lengths)
 
-        link_of = self.factor_of[self.options :] - self.choices
-        within = np.arange(self.options, self.entries) - self.starts[self.choices + link_of]
-        row, column = np.divmod(within, counts[self.second][link_of])
-        self.first_option: Indices = self.starts[self.first][link_of] + row
+        heights = counts[self.first]
+        widths = np.repeat(counts[self.second], heights)
+        self.first_option: Indices = np.repeat(ranges(self.starts[self.first], heights), widths)
         """For each pair, the entry of its first option."""
-        self.second_option: Indices = self.starts[self.second][link_of] + column
+        self.second_option = ranges(np.repeat(self.starts[self.second], heights), widths)
 
     def entries_of(self, picks: Indices) -> Indices:
         """The entries of a pick, given the position of each choice's option."""

@@ -2,8 +2,8 @@
 
 import heapq
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
 
 Scope = tuple[int, ...]
 
@@ -11,85 +11,92 @@ Scope = tuple[int, ...]
 _MOST_NEIGHBOURS = 20
 
 
-class Bucket(NamedTuple):
-    """Adds up tables, and takes the least over one variable. The result is a new table."""
+class Buckets:
+    """A bucket adds up tables, and takes the least over one variable. The result is a new table.
 
-    scope: Scope
-    """The variable that is eliminated, then those of the result."""
-    inputs: list[int]
-    result: int
-
-
-def plan_buckets(sizes: list[int], scopes: list[Scope], most_cells: int) -> Iterator[Bucket]:
-    """Eliminate every variable. The scope of each result is appended to `scopes`.
+    A table goes to the first bucket that eliminates any of its variables, unless `routed` names
+    another. So only tables of several variables shape the plan.
 
     Each round takes cheap variables that are not neighbours, so a chain needs only logarithmically
     many rounds. A bucket of more than `most_cells` is split, and each part then chooses the
     variable for itself. That can only lower the least sum, which remains a valid bound.
     """
-    tables: list[set[int]] = [set() for _ in sizes]
-    neighbours: list[set[int]] = [set() for _ in sizes]
 
-    def enter(table: int) -> None:
-        for variable in scopes[table]:
-            tables[variable].add(table)
-            neighbours[variable].update(scopes[table])
+    def __init__(self, sizes: list[int], scopes: list[Scope], most_cells: int) -> None:
+        self.variables: list[int] = []
+        """The variable that each bucket eliminates."""
+        self.scopes = list(scopes)
+        """Those of the given tables, then that of each bucket's result."""
+        self.routed: dict[int, int] = {}
+        """The bucket of each table that a split shared out."""
+        self._size_of, self._most_cells = sizes.__getitem__, most_cells
+        self._tables: dict[int, list[int]] = defaultdict(list)
+        self._neighbours: dict[int, set[int]] = defaultdict(set)
+        for table, scope in enumerate(scopes):
+            self._enter(table, scope)
+        self._eliminate_all(len(sizes))
 
-    def cells(variable: int) -> int:
-        around = neighbours[variable]
+    def _eliminate_all(self, base: int) -> None:
+        # A rank is a number of cells and then a variable, in one integer, which is quick to order.
+        neighbours, too_large = self._neighbours, (self._most_cells + 1) * base
+        ranks = {variable: self._cells(variable) * base + variable for variable in neighbours}
+        queue = sorted(ranks.values())
+        while ranks:
+            touched: set[int] = set()
+            quota = len(ranks) // 4 + 1
+            while queue and quota and not (touched and queue[0] >= too_large):
+                variable = (rank := heapq.heappop(queue)) % base
+                if ranks.get(variable) != rank:
+                    continue
+                quota -= 1
+                if variable not in touched:
+                    del ranks[variable]
+                    touched |= neighbours[variable]
+                    self._eliminate(variable, fits=rank < too_large)
+            for variable in touched:
+                if variable in ranks:
+                    ranks[variable] = rank = self._cells(variable) * base + variable
+                    heapq.heappush(queue, rank)
+
+    def _cells(self, variable: int) -> int:
+        around = self._neighbours[variable]
         if len(around) > _MOST_NEIGHBOURS:
-            return most_cells << _MOST_NEIGHBOURS | len(around)
-        return math.prod([sizes[other] for other in around])
+            return self._most_cells << _MOST_NEIGHBOURS | len(around)
+        return math.prod(map(self._size_of, around))
 
-    for table in range(len(scopes)):
-        enter(table)
-    waiting = {variable: cells(variable) for variable, own in enumerate(tables) if own}
-    queue = [(count, variable) for variable, count in waiting.items()]
-    heapq.heapify(queue)
+    def _eliminate(self, variable: int, fits: bool) -> None:
+        neighbours, tables = self._neighbours, self._tables.pop(variable)
+        parts = [neighbours[variable]]
+        if not fits:
+            is_left = neighbours.__contains__
+            left = (each for each in tables if all(map(is_left, self.scopes[each])))
+            parts = self._split(left) or parts
+        around = neighbours.pop(variable)
+        around.remove(variable)
+        for other in around:
+            neighbours[other].remove(variable)
+        for part in parts:
+            part.discard(variable)
+            self.variables.append(variable)
+            self.scopes.append(scope := tuple(sorted(part)))
+            if len(scope) > 1:
+                self._enter(len(self.scopes) - 1, scope)
 
-    while waiting:
-        touched: set[int] = set()
-        quota = len(waiting) // 4 + 1
-        while queue and quota and not (touched and queue[0][0] > most_cells):
-            count, variable = heapq.heappop(queue)
-            if waiting.get(variable) != count:
-                continue
-            quota -= 1
-            if variable in touched:
-                continue
-            del waiting[variable]
-            touched |= neighbours[variable]
-            inputs = sorted(tables[variable])
-            for table in inputs:
-                for other in scopes[table]:
-                    tables[other].remove(table)
-            around = neighbours[variable] - {variable}
-            for other in around:
-                neighbours[other].remove(variable)
-            fits = count <= most_cells
-            for part, scope in (
-                [(inputs, around)] if fits else _split(inputs, scopes, sizes, most_cells)
-            ):
-                scopes.append(tuple(sorted(scope - {variable})))
-                enter(len(scopes) - 1)
-                yield Bucket((variable, *scopes[-1]), part, len(scopes) - 1)
-        for variable in touched:
-            if variable in waiting:
-                waiting[variable] = cells(variable)
-                heapq.heappush(queue, (waiting[variable], variable))
+    def _enter(self, table: int, scope: Scope) -> None:
+        for variable in scope:
+            self._tables[variable].append(table)
+            self._neighbours[variable].update(scope)
 
-
-def _split(
-    inputs: list[int], scopes: list[Scope], sizes: list[int], most_cells: int
-) -> list[tuple[list[int], set[int]]]:
-    parts: list[tuple[list[int], set[int]]] = []
-    for table in sorted(inputs, key=lambda table: -len(scopes[table])):
-        for part, scope in parts:
-            joined = scope.union(scopes[table])
-            if joined == scope or math.prod(sizes[other] for other in joined) <= most_cells:
-                part.append(table)
-                scope |= joined
-                break
-        else:
-            parts.append(([table], set(scopes[table])))
-    return parts
+    def _split(self, tables: Iterable[int]) -> list[set[int]]:
+        parts: list[set[int]] = []
+        for table in sorted(tables, key=lambda table: -len(self.scopes[table])):
+            for bucket, part in enumerate(parts, len(self.variables)):
+                joined = part.union(self.scopes[table])
+                if joined == part or math.prod(map(self._size_of, joined)) <= self._most_cells:
+                    self.routed[table] = bucket
+                    part |= joined
+                    break
+            else:
+                self.routed[table] = len(self.variables) + len(parts)
+                parts.append(set(self.scopes[table]))
+        return parts

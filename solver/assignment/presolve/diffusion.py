@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quantsat.solver.assignment.layout import Floats, Indices, Layout
+from quantsat.solver.assignment.layout import Floats, Indices, Layout, ranges, starts_of
 
 ROUNDS = 20
 # An option that has no allowed pair counts as this many times the largest weight.
@@ -27,16 +27,14 @@ class _Ends(NamedTuple):
 def diffuse(layout: Layout, entries: Indices, weights: Floats) -> tuple[Floats, float]:
     """New weights for these entries, and the sum of all that was moved, to bound rounding by.
 
-    `entries` hold both options of each of their pairs. A forbidden pair has infinite weight.
+    `entries` hold some options and, of some links, every pair of them. A forbidden pair has
+    infinite weight.
     """
     count = int(np.searchsorted(entries, layout.options))
-    link = layout.factor_of[entries[count:]]
-    sides = []
-    for option_of_pair in layout.first_option, layout.second_option:
-        option = np.searchsorted(entries, option_of_pair[entries[count:] - layout.options])
-        slots, slot_of_pair = np.unique(link * count + option, return_inverse=True)
-        sharers = np.bincount(slots % count, minlength=count) + 1
-        sides.append(_Ends(slot_of_pair, slots % count, sharers))
+    sides = [
+        _ends(layout, entries[:count], entries[count:], option_of_pair)
+        for option_of_pair in (layout.first_option, layout.second_option)
+    ]
 
     ceiling = _UNSUPPORTED * weights[np.isfinite(weights)].max()
     options, pairs = weights[:count], weights[count:].copy()
@@ -56,3 +54,16 @@ def diffuse(layout: Layout, entries: Indices, weights: Floats) -> tuple[Floats, 
         diffused[:count] -= np.bincount(side.option_of_slot, total, count)
         diffused[count:] += total[side.slot_of_pair]
     return diffused, sum(float(np.abs(total).sum()) for total in moved)
+
+
+def _ends(layout: Layout, options: Indices, pairs: Indices, option_of_pair: Indices) -> _Ends:
+    """A link's pairs come together, and its first has the first option at both ends."""
+    position = np.zeros(layout.options, dtype=np.intp)
+    position[options] = np.arange(len(options))
+    option = position[option_of_pair[pairs - layout.options]]
+    starts = np.flatnonzero(np.diff(layout.factor_of[pairs], prepend=-1))
+    first = option[starts]
+    slots = np.maximum.reduceat(option, starts) - first + 1
+    option_of_slot = ranges(first, slots)
+    option += np.repeat(starts_of(slots) - first, np.diff(starts, append=len(pairs)))
+    return _Ends(option, option_of_slot, np.bincount(option_of_slot, minlength=len(options)) + 1)

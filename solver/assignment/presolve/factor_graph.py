@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from quantsat.solver.assignment.layout import Floats, Indices
-from quantsat.solver.assignment.presolve.buckets import Scope
+from quantsat.solver.assignment.presolve.bucket_tree import padded, stacked
 from quantsat.solver.assignment.presolve.diffusion import diffuse
 from quantsat.solver.assignment.presolve.elimination import Elimination, Sweep
 from quantsat.solver.assignment.rows import Row
@@ -21,33 +21,36 @@ _BUCKET_CELLS = (512, 8192)
 class FactorGraph:
     """A space as tables for `Elimination`: its choices, its links, and its smallest rows."""
 
-    def __init__(self, space: Space, objective: Row) -> None:
+    def __init__(self, space: Space, objective: Row, *, rough: bool) -> None:
+        """If `rough`, no bucket is larger than the largest choice or link."""
         layout = self._layout = space.layout
         self._alive = space.alive
         spanned = layout.spanned_by(space.alive[: layout.options])
-        sizes: list[int] = layout.counts(spanned)[: layout.choices].tolist()
+        sizes = layout.counts(spanned)[: layout.choices]
         links = space.binding_links(objective)
         kept = np.concatenate([np.ones(layout.choices, dtype=np.bool_), links])
         self.entries = np.flatnonzero(spanned & kept[layout.factor_of])
         """The entries that have cells. The others are dead, or cost nothing."""
         self._factors = int(kept.sum())
 
-        scopes: list[Scope] = [(choice,) for choice in range(layout.choices)]
-        scopes += zip(layout.first[links].tolist(), layout.second[links].tolist(), strict=True)
+        small: list[list[int]] = []
         penalties = [np.where(space.alive[self.entries], 0, np.inf)]
         self.other_rows: list[Row] = []
         """The rows that no table enforces."""
         for row in space.rows:
             if _is_small(row, sizes):
-                scopes.append(tuple(row.factors.tolist()))
+                small.append([each for each in row.factors.tolist() if sizes[each] > 1])
                 penalties.append(self._penalties(row))
             else:
                 self.other_rows.append(row)
         self._penalty = np.concatenate(penalties)
 
-        open_scopes = [tuple([v for v in scope if sizes[v] > 1]) for scope in scopes]
+        ends = np.column_stack([layout.first[links], layout.second[links]])
+        scopes = stacked(np.arange(layout.choices)[:, None], ends, padded(small))
         most_cells = int(np.clip(_TOTAL_CELLS // (layout.choices + 1), *_BUCKET_CELLS))
-        self._elimination = Elimination(sizes, open_scopes, most_cells)
+        if rough:
+            most_cells = min(most_cells, int(layout.lengths.max()))
+        self._elimination = Elimination(sizes, scopes, most_cells)
         self.size = self._elimination.terms + 4 * len(self.entries)
 
     @property
@@ -62,8 +65,9 @@ class FactorGraph:
 
     def sweep(self, weights: Floats) -> Sweep:
         """Find the least total, given a weight for each of `entries`."""
-        cells = self._penalty.copy()
-        cells[: len(self.entries)] += weights
+        cells, count = np.empty(self._elimination.cells), len(self.entries)
+        np.add(self._penalty[:count], weights, out=cells[:count])
+        cells[count : len(self._penalty)] = self._penalty[count:]
         return self._elimination.sweep(cells)
 
     def cheapest(self, sweep: Sweep) -> Indices:
@@ -90,8 +94,8 @@ class FactorGraph:
         return np.where(sums > excess.limit * (1 + ROUNDING), np.inf, 0)
 
 
-def _is_small(row: Row, sizes: list[int]) -> bool:
+def _is_small(row: Row, sizes: Indices) -> bool:
     """Whether a row is over a few choices only, as most groups of a peak are."""
     if len(row.factors) > 64 or row.factors[-1] >= len(sizes):
         return False
-    return math.prod(sizes[choice] for choice in row.factors) <= _MOST_ROW_CELLS
+    return math.prod(sizes[row.factors].tolist()) <= _MOST_ROW_CELLS

@@ -20,6 +20,8 @@ from quantsat.solver.assignment.work import Work
 
 _MOST_PRICED_ROWS = 16
 _MOST_CUTS = 200
+# So many entries' values fit in the processor's cache.
+_CACHED_ENTRIES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,15 @@ class Relaxation:
     """For each entry, a value that the objective reaches in every pick that has the entry."""
     mix: list[tuple[float, Indices]]
     """Shares and entries of picks whose average meets the budgets cheaply, largest share first."""
+    is_exact: bool
+    """Whether larger buckets would give the same bounds."""
 
 
-def relax(space: Space, objective: Row, precision: float, work: Work) -> Relaxation | None:
+def relax(
+    space: Space, objective: Row, precision: float, work: Work, *, rough: bool = False
+) -> Relaxation | None:
     """Find the best bound to within a relative `precision`. None if there is no pick."""
-    pricing = _Pricing(space, objective, work)
+    pricing = _Pricing(space, FactorGraph(space, objective, rough=rough), objective, work)
     best = pricing.at(np.array([1.0] + [0.0] * pricing.budgets))
     if best.bound == math.inf:
         return None
@@ -58,7 +64,7 @@ def relax(space: Space, objective: Row, precision: float, work: Work) -> Relaxat
         totals.append(cut.totals)
 
     mix = [(float(shares[at]), picks[at]) for at in np.argsort(-shares, kind="stable")]
-    return Relaxation(pricing.bounds(best), [part for part in mix if part[0] > 0])
+    return Relaxation(pricing.bounds(best), [part for part in mix if part[0] > 0], pricing.is_exact)
 
 
 @dataclass(frozen=True)
@@ -74,9 +80,8 @@ class _Cut:
 
 
 class _Pricing:
-    def __init__(self, space: Space, objective: Row, work: Work) -> None:
-        self._work = work
-        self._graph = FactorGraph(space, objective)
+    def __init__(self, space: Space, graph: FactorGraph, objective: Row, work: Work) -> None:
+        self._work, self._graph, self.is_exact = work, graph, graph.is_exact
         work.spend_on_elements(4 * self._graph.size + 3000 * space.layout.choices)
         self._floor = math.fsum(objective.least(space.alive).tolist())
 
@@ -85,11 +90,14 @@ class _Pricing:
         budgets = [row for row in budgets if row.limit > 0][:_MOST_PRICED_ROWS]
         self.budgets = len(budgets)
         self._limits = np.array([0.0] + [1.0] * len(budgets))
-        self._values = np.zeros((1 + len(budgets), space.layout.entries))
-        self._values[0, objective.entries] = objective.above_least(space.alive).values
-        for values, row in zip(self._values[1:], budgets, strict=True):
-            values[row.entries] = row.values / row.limit
-        self._values = self._values.take(self._graph.entries, axis=1)
+        entries = self._graph.entries
+        self._values = np.empty((1 + len(budgets), len(entries)))
+        rows = [objective.above_least(space.alive), *budgets]
+        units = [1, *(row.limit for row in budgets)]
+        for values, row, unit in zip(self._values, rows, units, strict=True):
+            spread = np.zeros(space.layout.entries)
+            spread[row.entries] = row.values
+            np.divide(spread[entries], unit, out=values)
 
     def at(self, prices: Floats) -> _Cut:
         self._work.spend_on_elements(self._graph.size)
@@ -112,7 +120,10 @@ class _Pricing:
 
     def _weights(self, prices: Floats) -> Floats:
         # Unlike a matrix product, this adds in the same order on every machine.
-        weights: Floats = (self._values * prices[:, None]).sum(axis=0)
+        weights: Floats = np.empty(self._values.shape[1])
+        for start in range(0, len(weights), _CACHED_ENTRIES):
+            part = slice(start, start + _CACHED_ENTRIES)
+            (self._values[:, part] * prices[:, None]).sum(axis=0, out=weights[part])
         return weights
 
 
