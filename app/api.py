@@ -184,18 +184,19 @@ def calibrate(
 
 def assign(table: Problem | Mapping[str, object], *, server: str | None = None) -> Assignment:
     """Solve a cost table, in the form that POST /v1/assignments takes."""
-    from quantsat.solver.assignment import Problem
+    from quantsat.solver.assignment import Problem, solve
 
-    return assign_checked(Problem.from_data(table), server)
+    if server:
+        return assign_remotely(Problem.from_data(table), server)
+    from quantsat.solver.assignment.reading import read_data
+
+    with collector_paused():
+        columns = read_data(table)
+        del table  # If the caller keeps no copy either, the solver can use its memory.
+        return solve(columns)
 
 
-def assign_checked(problem: Problem, server: str | None) -> Assignment:
-    """The same for a table that was checked as it was read."""
-    from quantsat.solver.assignment import solve
-
-    if not server:
-        with collector_paused():
-            return solve(problem)
+def assign_remotely(problem: Problem, server: str) -> Assignment:
     with _connect(server) as client:
         return client.assign(problem)
 

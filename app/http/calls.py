@@ -34,7 +34,7 @@ from quantsat.ir.formats import json, mlir
 from quantsat.ir.formats.json.schema import ModuleJson, OperationJson
 from quantsat.ir.formats.text import decode
 from quantsat.ir.passes.contract import PassReport
-from quantsat.solver.assignment import Assignment, Problem, solve
+from quantsat.solver.assignment import Assignment, solve
 from quantsat.solver.progress import Progress
 
 _LINE_WITH_OP = re.compile(r'^[ \t]*(?:%[^=\n]*=[ \t]*)?"[^"\n]*"\(', re.MULTILINE)
@@ -127,7 +127,9 @@ def _run_pipeline(body: str, access: _Access) -> object:
 
 
 def _assign(body: str, access: _Access) -> object:
-    return solve(Problem.from_json(body)).model_dump()
+    from quantsat.solver.assignment.reading import read_json  # It loads numpy.
+
+    return solve(read_json(body)).model_dump()
 
 
 def _pass_call(name: str) -> Call:

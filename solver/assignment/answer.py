@@ -3,21 +3,21 @@
 import math
 
 from quantsat.solver.assignment.check import faults
+from quantsat.solver.assignment.columns import Columns
 from quantsat.solver.assignment.conflict import explain_conflict
 from quantsat.solver.assignment.layout import Indices
-from quantsat.solver.assignment.problem import Assignment, Problem
+from quantsat.solver.assignment.problem import Assignment
 from quantsat.solver.assignment.search import Minimization, search
 from quantsat.solver.assignment.table import Table
 from quantsat.solver.assignment.work import Work
 from quantsat.solver.errors import ConflictError, WorkLimitError
 
 
-def answer(problem: Problem, *, explain: bool) -> Assignment:
-    table, work = Table(problem), Work(problem.work_limit)
-    goal = None
-    if problem.minimize is not None:
-        cost = table.cost(problem.minimize, "minimize")
-        goal = Minimization(cost, cost.row(), problem.gap)
+def answer(written: Columns, *, explain: bool) -> Assignment:
+    problem = written.demands
+    table, work = Table(written), Work(problem.work_limit)
+    cost = table.objective
+    goal = Minimization(cost, cost.row(), problem.gap) if cost else None
 
     result = search(table, table.demands, goal, work)
     if result.infeasible:
@@ -32,16 +32,14 @@ def answer(problem: Problem, *, explain: bool) -> Assignment:
 
     gap = goal.cost.gap(goal.row.total(result.picked), result.bound) if goal else 0
     gap = problem.gap if math.isclose(gap, problem.gap) else gap
-    positions = (result.picked - table.layout.starts)[: len(problem.choices)].tolist()
+    labels = written.options[result.picked[: len(written.choices)]].tolist()
     assignment = Assignment(
         status="feasible" if gap else "optimal",
-        picks={
-            c.name: c.options[at].name for c, at in zip(problem.choices, positions, strict=True)
-        },
+        picks={c: written.labels[at] for c, at in zip(written.choices, labels, strict=True)},
         totals=_totals(table, result.picked),
         gap=gap,
     )
-    for fault in faults(problem, assignment):
+    for fault in faults(written, assignment):
         raise AssertionError(f"the solver gave a wrong answer: {fault}")
     return assignment
 

@@ -3,28 +3,41 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from fractions import Fraction
+from itertools import accumulate
+from typing import Any
 
-from quantsat.solver.assignment.problem import Assignment, Problem
+import numpy as np
+from numpy.typing import NDArray
+
+from quantsat.solver.assignment.columns import Columns
+from quantsat.solver.assignment.problem import Assignment, Peak, PeakOverTime, Problem
 
 _ROUNDING = 2e-14
 
 
-def faults(problem: Problem, answer: Assignment) -> Iterator[str]:
+def faults(written: Columns, answer: Assignment) -> Iterator[str]:
     """Each way in which the answer breaks a rule or a demand, or misstates a total."""
-    picks = answer.picks
-    options = {c.name: o for c in problem.choices for o in c.options if o.name == picks.get(c.name)}
-    if len(options) != len(problem.choices) or len(picks) != len(options):
+    numbers = {name: number for number, name in enumerate(written.labels)}
+    labels = {choice: numbers.get(option, -1) for choice, option in answer.picks.items()}
+    picked = [labels.get(choice, -1) for choice in written.choices]
+    options = written.options == np.repeat(picked, written.option_counts)
+    if not options.sum() == len(written.choices) == len(labels):
         yield "the picks are not one option of each choice"
         return
 
-    paid = [option.costs for option in options.values()]
-    for link in problem.links:
-        first, second = picks[link.first], picks[link.second]
-        for pair in link.pairs:
-            if pair.first == first and pair.second == second:
-                paid.append(pair.costs)
-                if pair.forbidden:
-                    yield f"a forbidden pair of {link.first} and {link.second} is picked"
+    pairs = np.ones(len(written.firsts), dtype=np.bool_)
+    for side, listed in enumerate([written.firsts, written.seconds]):
+        picked = [labels[ends[side]] for ends in written.ends]
+        pairs &= listed == np.repeat(picked, written.pair_counts)
+    for pair in np.flatnonzero(pairs & written.forbidden):
+        first, second = written.ends[np.cumsum(written.pair_counts).searchsorted(pair, "right")]
+        yield f"a forbidden pair of {first} and {second} is picked"
+    yield from _broken_demands(written.demands, answer.picks)
+    yield from _wrong_totals(written, np.concatenate([options, pairs]), answer)
+
+
+def _broken_demands(problem: Problem, picks: dict[str, str]) -> Iterator[str]:
     for group in problem.ties + [group for match in problem.matches for group in match.groups]:
         if len({picks[name] for name in group}) > 1:
             yield f"the choices tied to {group[0]} differ"
@@ -35,19 +48,46 @@ def faults(problem: Problem, answer: Assignment) -> Iterator[str]:
         if any(picks[name] not in allowed for name, allowed in restriction.allowed.items()):
             yield f"{restriction.name} is broken"
 
-    terms: dict[str, list[float]] = defaultdict(list)
-    for costs in paid:
-        for name, value in costs.items():
-            terms[name].append(value)
-    sums = {name: [terms[name]] for name in [*terms, *problem.budgets, *answer.totals]}
+
+def _wrong_totals(written: Columns, picked: NDArray[Any], answer: Assignment) -> Iterator[str]:
+    """`picked` says of each option, and then of each pair, whether it is."""
+    totals = answer.totals
+    problem, paid = written.demands, np.repeat(picked, written.cost_counts)
+    costs, amounts = written.costs[paid], written.amounts[paid]
+    payers = np.repeat(np.arange(picked.sum()), written.cost_counts[picked])
+    own = {name: costs == number for number, name in enumerate(written.cost_names)}
+
+    sums = dict.fromkeys([*problem.budgets, *totals], (0.0, 0.0))
+    sums |= {name: _sum(amounts[mask].tolist()) for name, mask in own.items()}
     for peak in problem.peaks:
-        groups = peak.groups or [[]]
-        sums[peak.name] = [[options[name].costs.get(peak.cost, 0) for name in g] for g in groups]
+        mask = own[peak.cost]
+        by_payer = np.bincount(payers[mask], amounts[mask], len(written.choices)).tolist()
+        sums[peak.name] = _largest_sum(peak, dict(zip(written.choices, by_payer, strict=False)))
     limits = problem.budgets | {peak.name: peak.limit for peak in problem.peaks}
-    for name, lists in sums.items():
-        stated = answer.totals.get(name, math.nan)
-        error = _ROUNDING * max(math.fsum(map(abs, values)) for values in lists)
-        if not abs(stated - max(map(math.fsum, lists))) <= error:
+    for timed in written.peaks_over_time:
+        sums[timed.name], limits[timed.name] = _sum([_most_held(timed, answer.picks)]), timed.limit
+    for name, (total, magnitude) in sums.items():
+        stated = totals.get(name, math.nan)
+        if not abs(stated - total) <= _ROUNDING * magnitude:
             yield f"the total of {name} is not {stated}"
         if stated > limits.get(name, math.inf):
             yield f"the budget on {name} is broken"
+
+
+def _sum(values: list[float]) -> tuple[float, float]:
+    """With signs, and without."""
+    return math.fsum(values), math.fsum(map(abs, values))
+
+
+def _largest_sum(peak: Peak, amounts: dict[str, float]) -> tuple[float, float]:
+    sums = [_sum([amounts[name] for name in group]) for group in peak.groups or [[]]]
+    return max(total for total, _ in sums), max(magnitude for _, magnitude in sums)
+
+
+def _most_held(peak: PeakOverTime, picks: dict[str, str]) -> float:
+    changes: dict[int, Fraction] = defaultdict(Fraction)
+    for held in peak.held:
+        size = Fraction(held.sizes.get(picks[held.choice], 0))
+        changes[held.first] += size
+        changes[held.last + 1] -= size
+    return float(max(accumulate(changes[step] for step in sorted(changes)), default=0))

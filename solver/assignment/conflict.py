@@ -1,7 +1,6 @@
 """Explains why demands cannot be met: a minimal set of them, and the nearest budgets that work."""
 
 import itertools
-import math
 from dataclasses import dataclass, replace
 
 from quantsat.solver.assignment.demands import Budget, Demand
@@ -59,11 +58,9 @@ def _shrink(table: Table, work: Work) -> tuple[list[Demand], bool]:
 def _nearest(table: Table, budget: Budget, work: Work) -> _Nearest | None:
     """The least limit for this budget that works with all other demands kept."""
     others = [demand for demand in table.demands if demand is not budget]
-    if len(budget.rows) > 1:
+    if not isinstance(budget.sums, list) or len(budget.sums) > 1:
         return _nearest_peak(table, budget, others, work)
-    result = search(
-        table, others, Minimization(budget.cost, replace(budget.rows[0], limit=math.inf)), work
-    )
+    result = search(table, others, Minimization(budget.cost, budget.sums[0]), work)
     if result.picked is None:
         return None
     reached = budget.reached(result.picked)
@@ -75,14 +72,14 @@ def _nearest_peak(table: Table, peak: Budget, others: list[Demand], work: Work) 
     picked = search(table, others, None, work).picked
     if picked is None:
         return None
-    fails, reached, proved = peak.rows[0].limit, peak.reached(picked), True
+    fails, reached, proved = peak.limit, peak.reached(picked), True
     # A peak takes few distinct values, so every other step asks whether this one is the least.
     for halve in itertools.cycle([True, False]):
         below = peak.cost.better_than(reached)
         if below <= fails:
             break
         limit = (fails + below) / 2 if halve else below
-        result = search(table, [*others, peak.limited_to(limit)], None, work.share(0.5))
+        result = search(table, [*others, replace(peak, limit=limit)], None, work.share(0.5))
         if result.picked is None:
             fails, proved = limit, result.infeasible
         else:

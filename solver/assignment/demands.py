@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from quantsat.solver.assignment.layout import Indices
-from quantsat.solver.assignment.rows import Cost, Row
+from quantsat.solver.assignment.rows import Row
+from quantsat.solver.assignment.timeline import Timeline
+from quantsat.solver.assignment.units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +30,24 @@ class Budget:
 
     total_name: str
     written_limit: float
-    cost: Cost
-    rows: list[Row] = field(repr=False)
+    cost: Units
+    limit: float
+    """In the solver's units."""
+    sums: list[Row] | Timeline = field(repr=False)
 
     @property
     def name(self) -> str:
         return f"budgets.{self.total_name}"
 
-    def limited_to(self, limit: float) -> "Budget":
-        return replace(self, rows=[replace(row, limit=limit) for row in self.rows])
+    @property
+    def rows(self) -> list[Row]:
+        rows = self.sums.rows if isinstance(self.sums, Timeline) else self.sums
+        return [replace(row, limit=self.limit) for row in rows]
 
     def reached(self, picked: Indices) -> float:
-        return max((row.total(picked) for row in self.rows), default=0)
+        if isinstance(self.sums, Timeline):
+            return self.sums.reached(picked)
+        return max(row.total(picked) for row in self.sums)
 
 
 Demand = Ban | Merge | Budget

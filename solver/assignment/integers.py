@@ -39,7 +39,7 @@ def integer_row(row: Row, live: Indices, variables: Indices, factors: Indices) -
     `live` are positions in the row, `variables` holds the variable or CONSTANT for each of them,
     and `factors` holds each variable's factor, of whose variables exactly one is true.
     """
-    numbers, unit = _exact(row.values[live])
+    numbers, unit = exact(row.values[live])
     weights = np.zeros(len(factors) + 1, dtype=object)
     np.add.at(weights, variables, numbers)
     offset, weights = weights[CONSTANT], weights[:CONSTANT]
@@ -56,7 +56,7 @@ def integer_row(row: Row, live: Indices, variables: Indices, factors: Indices) -
     return IntegerRow(used.tolist(), capped, offset, unit, slack)
 
 
-def _exact(values: Floats) -> tuple[NDArray[Any], Fraction]:
+def exact(values: Floats) -> tuple[NDArray[Any], Fraction]:
     """Python integers, and the unit that they count."""
     ratios = [value.as_integer_ratio() for value in values.tolist()]
     denominator = max((own for _, own in ratios), default=1)

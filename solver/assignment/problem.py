@@ -1,7 +1,7 @@
 """A problem of choices and its answer, as they cross every interface.
 
 A problem may hold millions of options and pairs, so it is made of msgspec's structs. They are read
-four times as fast as pydantic's models, into half the memory.
+four times as fast as pydantic's models. The solver keeps them as `columns`.
 """
 
 from collections.abc import Mapping
@@ -113,11 +113,38 @@ class Problem(_Part, frozen=True):
     @collector_paused()
     def from_data(table: "Problem | Mapping[str, object]") -> "Problem":
         """Check dicts, lists and structs as their JSON would be. Any kind of number is welcome."""
-        try:
-            plain = msgspec.to_builtins(table, builtin_types=(bytes, Decimal), enc_hook=_plain)
-        except (TypeError, RecursionError) as error:
-            raise InputError(f"the table is not plain data: {error}") from None
-        return convert(plain, Problem)
+        return convert(plain_data(table), Problem)
+
+
+class Held(_Part, frozen=True):
+    """Something that takes room from one step to another, as much as a choice's option says."""
+
+    choice: str
+    first: int
+    last: int
+    sizes: dict[str, float]
+    """By option. None is negative, and one that is left out is 0."""
+
+
+class PeakOverTime(_Part, frozen=True):
+    """A limit on all that is held at any one step. As a `Peak`'s groups, it could be quadratic."""
+
+    name: str
+    limit: float
+    held: list[Held]
+
+
+class TimedProblem(Problem, frozen=True):
+    """What quantsat's own steps may ask beyond a user's table."""
+
+    peaks_over_time: list[PeakOverTime] = []
+
+
+def plain_data(data: object) -> object:
+    try:
+        return msgspec.to_builtins(data, builtin_types=(bytes, Decimal), enc_hook=_plain)
+    except (TypeError, RecursionError) as error:
+        raise InputError(f"the table is not plain data: {error}") from None
 
 
 _PLAIN_KINDS: dict[type, type] = {Integral: int, Real: float, str: str, Mapping: dict}

@@ -1,18 +1,19 @@
 """Turns a problem's names into arrays, and refuses names that make no sense."""
 
-from array import array
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from itertools import chain
 
 import numpy as np
 
 from quantsat.ir.errors import InputError, LimitError
+from quantsat.solver.assignment.columns import Columns
 from quantsat.solver.assignment.demands import Ban, Budget, Demand, Merge
 from quantsat.solver.assignment.layout import Indices, Layout
+from quantsat.solver.assignment.menus import Menus
 from quantsat.solver.assignment.names import numbered, unknown
-from quantsat.solver.assignment.problem import Link, Problem
+from quantsat.solver.assignment.problem import PeakOverTime, Problem
 from quantsat.solver.assignment.rows import Cost
+from quantsat.solver.assignment.timeline import Timeline
+from quantsat.solver.assignment.units import Units
 
 MAX_COST_NAMES = 256
 # Up to here, a tie's pairs are few for its options, and it is cheapest as links.
@@ -22,10 +23,14 @@ _MOST_TIED_PAIRS = 16 * 16
 class Table:
     """A problem with numbers in place of names: its layout, costs, rules and demands."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._choices = numbered("choice", (c.name for c in problem.choices), "choices")
-        self._options = list(_numbered_options(problem))
-        links = [self._ends(link, f"links.{index}") for index, link in enumerate(problem.links)]
+    def __init__(self, written: Columns) -> None:
+        problem = written.demands
+        self._choices = numbered("choice", written.choices, "choices")
+        menus = Menus(written)
+        self._options = menus.by_choice
+        self.labels: Indices = written.options.astype(np.intp)
+        """A number for each option, which is the same for options of one name."""
+        links = [self._ends(ends, index) for index, ends in enumerate(written.ends)]
         ties = [(f"ties.{index}", [group]) for index, group in enumerate(problem.ties)]
         ties += [(match.name, match.groups) for match in problem.matches]
         tied = [self._tie(name, groups) for name, groups in ties]
@@ -35,15 +40,12 @@ class Table:
         )
         self._starts: list[int] = self.layout.starts.tolist()
 
-        pairs = [pair for link in problem.links for pair in link.pairs]
-        pair_entries = self._pair_entries(problem, links)
+        pair_entries = self._pair_entries(written, menus)
         self.allowed = np.ones(self.layout.entries, dtype=np.bool_)
         """The entries that no rule forbids."""
-        self.allowed[pair_entries[np.array([pair.forbidden for pair in pairs], np.bool_)]] = False
-        listed = [option.costs for choice in problem.choices for option in choice.options]
-        listed += [pair.costs for pair in pairs]
-        self.costs = self._costs(np.append(np.arange(self.layout.options), pair_entries), listed)
-        self.budgets = list(self._budgets(problem))
+        self.allowed[pair_entries[written.forbidden]] = False
+        self.costs = self._costs(written, np.append(np.arange(self.layout.options), pair_entries))
+        self.budgets = [*self._budgets(problem), *map(self._over_time, written.peaks_over_time)]
         self.demands: list[Demand] = [
             *self.budgets,
             *(self._only(f"pins.{c}", {c: [option]}) for c, option in problem.pins.items()),
@@ -56,15 +58,10 @@ class Table:
                 f"{problem.minimize!r} is a peak, which can only be limited", "minimize"
             )
         numbered("demand", names, "demands")
+        minimize = problem.minimize
+        self.objective = None if minimize is None else self._cost(minimize, "minimize")
 
-    @cached_property
-    def labels(self) -> Indices:
-        """A number for each option, which is the same for options of one name."""
-        numbers: dict[str, int] = {}
-        names = chain.from_iterable(self._options)
-        return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
-
-    def cost(self, name: str, location: str) -> Cost:
+    def _cost(self, name: str, location: str) -> Cost:
         if name not in self.costs:
             raise unknown("cost", name, self.costs, location)
         return self.costs[name]
@@ -80,10 +77,11 @@ class Table:
             raise unknown(f"option of {choice!r}", name, options, location)
         return options[name]
 
-    def _ends(self, link: Link, location: str) -> tuple[int, int]:
-        if link.first == link.second:
-            raise InputError(f"the choice {link.first!r} is linked to itself", location)
-        return self._choice(link.first, location), self._choice(link.second, location)
+    def _ends(self, ends: tuple[str, str], index: int) -> tuple[int, int]:
+        (first, second), location = ends, f"links.{index}"
+        if first == second:
+            raise InputError(f"the choice {first!r} is linked to itself", location)
+        return self._choice(first, location), self._choice(second, location)
 
     def _tie(self, name: str, groups: list[list[str]]) -> Merge:
         members = [[self._choice(each, name) for each in dict.fromkeys(group)] for group in groups]
@@ -95,52 +93,63 @@ class Table:
         sizes = (len(self._options[first]) * len(self._options[second]) for first, second in ends)
         return ends if max(sizes, default=0) <= _MOST_TIED_PAIRS else []
 
-    def _pair_entries(self, problem: Problem, links: list[tuple[int, int]]) -> Indices:
+    def _pair_entries(self, written: Columns, menus: Menus) -> Indices:
         """The entry of each pair that the problem lists."""
-        entries = array("q")
-        for index, (link, (first, second)) in enumerate(zip(problem.links, links, strict=True)):
-            rows, columns = self._options[first], self._options[second]
-            start, width = self._starts[len(self._options) + index], len(columns)
-            try:
-                own = [start + rows[p.first] * width + columns[p.second] for p in link.pairs]
-            except KeyError:
-                own = []
-            if len(set(own)) < len(link.pairs):
-                self._refuse_pairs(link, f"links.{index}")
-            entries.extend(own)
-        return np.array(entries, dtype=np.intp)
+        layout = self.layout
+        links = np.repeat(np.arange(len(written.ends)), written.pair_counts)
+        rows = menus.positions(layout.first[links], written.firsts)
+        columns = menus.positions(layout.second[links], written.seconds)
+        starts, widths = layout.starts[layout.choices :], layout.lengths[layout.second]
+        entries: Indices = starts[links] + rows * widths[links] + columns
+        is_known = (rows >= 0) & (columns >= 0)
+        repeated = np.flatnonzero(np.bincount(entries[is_known]) > 1)
+        faulty = np.append(links[~is_known], layout.factor_of[repeated] - layout.choices)
+        if len(faulty):
+            self._refuse_pairs(written, faulty.min(), np.flatnonzero(links == faulty.min()))
+        return entries
 
-    def _costs(self, entries: Indices, listed: list[dict[str, float]]) -> dict[str, Cost]:
+    def _costs(self, written: Columns, entries: Indices) -> dict[str, Cost]:
         """Turn the costs of each entry into the entries of each cost."""
-        names = dict.fromkeys(chain.from_iterable(listed))
+        names = written.cost_names
         if len(names) > MAX_COST_NAMES:
             raise LimitError(f"there are {len(names):,} cost names; the limit is {MAX_COST_NAMES}")
-        numbers = {name: number for number, name in enumerate(names)}
-        cost_of = np.fromiter(map(numbers.get, chain.from_iterable(listed)), np.int16)
-        values = np.fromiter(chain.from_iterable(map(dict.values, listed)), np.float64)
-        entries = np.repeat(entries, np.fromiter(map(len, listed), np.intp))
-        masks = ((name, cost_of == number) for name, number in numbers.items())
-        return {name: Cost(self.layout, entries[own], values[own]) for name, own in masks}
+        entries = np.repeat(entries, written.cost_counts)
+        masks = ((name, written.costs == number) for number, name in enumerate(names))
+        return {name: Cost(self.layout, entries[own], written.amounts[own]) for name, own in masks}
 
-    def _refuse_pairs(self, link: Link, location: str) -> None:
-        for index, pair in enumerate(link.pairs):
-            self._option(link.first, pair.first, f"{location}.pairs.{index}")
-            self._option(link.second, pair.second, f"{location}.pairs.{index}")
-        numbered("pair", (f"{pair.first}, {pair.second}" for pair in link.pairs), location)
+    def _refuse_pairs(self, written: Columns, link: int, pairs: Indices) -> None:
+        (first, second), location = written.ends[link], f"links.{link}"
+        labels = written.labels
+        names = [(labels[written.firsts[at]], labels[written.seconds[at]]) for at in pairs]
+        for index, (row, column) in enumerate(names):
+            self._option(first, row, f"{location}.pairs.{index}")
+            self._option(second, column, f"{location}.pairs.{index}")
+        numbered("pair", map(", ".join, names), location)
 
     def _budgets(self, problem: Problem) -> Iterator[Budget]:
         for name, limit in problem.budgets.items():
-            cost = self.cost(name, f"budgets.{name}")
-            yield Budget(name, limit, cost, [cost.row()]).limited_to(cost.limit(limit))
+            cost = self._cost(name, f"budgets.{name}")
+            yield Budget(name, limit, cost, cost.limit(limit), [cost.row()])
         for index, peak in enumerate(problem.peaks):
             location = f"peaks.{index}"
-            cost = self.cost(peak.cost, location)
+            cost = self._cost(peak.cost, location)
             groups = [
                 [self._choice(name, location) for name in numbered("choice", group, location)]
                 for group in peak.groups or [[]]
             ]
             rows = [cost.row(np.array(sorted(group), dtype=np.intp)) for group in groups]
-            yield Budget(peak.name, peak.limit, cost, rows).limited_to(cost.limit(peak.limit))
+            yield Budget(peak.name, peak.limit, cost, cost.limit(peak.limit), rows)
+
+    def _over_time(self, peak: PeakOverTime) -> Budget:
+        spans = [(self._choice(h.choice, peak.name), h.first, h.last) for h in peak.held]
+        sizes = [
+            held.sizes.get(option, 0)
+            for held, (choice, _, _) in zip(peak.held, spans, strict=True)
+            for option in self._options[choice]
+        ]
+        units = Units(amounts := np.array(sizes, np.float64))
+        timeline = Timeline(self.layout, spans, units.of(amounts))
+        return Budget(peak.name, peak.limit, units, units.limit(peak.limit), timeline)
 
     def _only(self, name: str, allowed: Mapping[str, list[str]]) -> Ban:
         banned: list[int] = []
@@ -159,12 +168,3 @@ class Table:
                 differ = (a != b for a in self._options[first] for b in self._options[second])
                 banned += (entry for entry, bad in enumerate(differ, next(starts)) if bad)
             yield Ban(tie.name, banned) if ends or not tie.groups else tie
-
-
-def _numbered_options(problem: Problem) -> Iterator[dict[str, int]]:
-    """The position of each option by its name. Choices with the same names share one dict."""
-    known: dict[tuple[str, ...], dict[str, int]] = {}
-    for index, choice in enumerate(problem.choices):
-        if (names := tuple([option.name for option in choice.options])) not in known:
-            known[names] = numbered("option", names, f"choices.{index}")
-        yield known[names]

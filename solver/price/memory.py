@@ -3,22 +3,16 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import networkx as nx
 
 from quantsat.ir.core import Block, Module, Operation, Value
-from quantsat.ir.errors import LimitError
 from quantsat.solver.graph.model import Picks
 from quantsat.solver.price.costs import Pricer
 from quantsat.solver.read.hints import HINTS, Origins
 from quantsat.solver.read.values import floats_defined_by
 from quantsat.solver.targets import FLOAT
-
-T = TypeVar("T")
-
-MAX_LIVE_ENTRIES = 20_000_000
-"""The most tensors, summed over all steps, that a memory budget is checked for."""
 
 
 class Span(NamedTuple):
@@ -113,29 +107,3 @@ class Lifetimes:
             if any(target in loop for block in loop for target in branches[block]):
                 end = max(self._steps[block.last] for block in loop if block.last)
                 yield from ((block, end) for block in loop)
-
-
-def live_together(held: Iterable[tuple[Span, T]]) -> Iterator[list[T]]:
-    """Each largest set of things that are held at one step."""
-    # Within a step, results are made before operands are released.
-    events = sorted(
-        (step, ends, position, item)
-        for position, (span, item) in enumerate(held)
-        for step, ends in ((span.first, False), (span.last, True))
-    )
-    live: dict[int, T] = {}
-    has_grown, entries = False, 0
-    for _, ends, position, item in events:
-        if not ends:
-            live[position], has_grown = item, True
-            continue
-        if has_grown:
-            if (entries := entries + len(live)) > MAX_LIVE_ENTRIES:
-                raise LimitError(
-                    f"too many tensors are live at once to plan for: over {MAX_LIVE_ENTRIES:,}, "
-                    "summed over all steps",
-                    "max_activation_memory",
-                )
-            yield list(live.values())
-        has_grown = False
-        del live[position]

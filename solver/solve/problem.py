@@ -10,9 +10,10 @@ from quantsat.solver.assignment import (
     Match,
     Option,
     Pair,
-    Peak,
+    PeakOverTime,
     Problem,
     Restriction,
+    TimedProblem,
 )
 from quantsat.solver.price.costs import FREE, Costs
 from quantsat.solver.solve.goal import Goal
@@ -21,7 +22,7 @@ from quantsat.solver.solve.table import ChoiceTable
 from quantsat.solver.targets import FLOAT
 
 # Prices are far less exact than this, so proving more on a large graph would only cost time.
-_GAP = 0.002
+_GAP, _GAP_IN_NOISE = 0.002, 0.02  # The second is 0.1 dB.
 _MOST_SITES_FOR_PROOF = 40
 # Sums of shares come out a hair above 1 for a program that is exactly as fast as float.
 _ROUNDING = 1 + 1e-9
@@ -40,10 +41,11 @@ def problem_for(
         budgets["penalty"] = 0
     peaks = []
     if (limit := budgets.pop("memory", None)) is not None:
-        peaks.append(Peak(name="memory", cost="memory", limit=limit, groups=table.live_groups))
+        peaks.append(PeakOverTime("memory", limit, table.held))
     choices, links = _scored(table, goal)
     choice_of = table.choice_of
-    return Problem(
+    gap = _GAP_IN_NOISE if goal.objective == "fidelity" else _GAP
+    return TimedProblem(
         choices=choices,
         links=links,
         restrictions=[
@@ -55,9 +57,9 @@ def problem_for(
             for name, groups in ties.items()
         ],
         budgets=budgets,
-        peaks=peaks,
+        peaks_over_time=peaks,
         minimize=_SCORE,
-        gap=_GAP if goal.limits and len(choice_of) > _MOST_SITES_FOR_PROOF else 0,
+        gap=gap if goal.limits and len(choice_of) > _MOST_SITES_FOR_PROOF else 0,
         work_limit=work_limit,
     )
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from quantsat.ir.core import Value
+from quantsat.solver.assignment import Held
 from quantsat.solver.graph.model import Anchor, Picks, Site
 from quantsat.solver.price.costs import FREE, SHUNNED, Costs, Pricer
-from quantsat.solver.price.memory import Lifetimes, Span, live_together
+from quantsat.solver.price.memory import Lifetimes
 from quantsat.solver.solve.groups import Alike, alike_anchors
 from quantsat.solver.targets import FLOAT
 
@@ -33,7 +34,7 @@ class ChoiceTable:
 
     A conversion is a link between a producer and a user, unless several users could share it: then
     whether it exists is a choice too, so that it is paid for once. With `lifetimes`, activation
-    memory is accounted for as well, which takes more choices.
+    memory is accounted for as well, and every conversion is a choice.
     """
 
     def __init__(
@@ -53,8 +54,8 @@ class ChoiceTable:
                 self._link_activation(source)
         for alike in alike_anchors(self._graph):
             self._link_alike(alike)
-        self.live_groups = list(live_together(self._holders(lifetimes))) if lifetimes else []
-        """Each largest set of choices whose memory is held at once."""
+        self.held = list(self._held(lifetimes)) if lifetimes else []
+        """The memory of each activation, and of each copy of one."""
 
     def picks(self, options: dict[str, str]) -> Picks:
         """The kernel of each site, given the option of each choice."""
@@ -114,8 +115,7 @@ class ChoiceTable:
 
     def _share_conversion(self, producer: _End, format: str, users: list[_End]) -> None:
         anchor = users[0].anchor
-        copied = Costs(memory=self._pricer.live_bytes(anchor.value, format))
-        choice = self._new_choice({_ABSENT: FREE, _NATIVE: FREE, _COPIED: copied})
+        choice = self._new_choice(dict.fromkeys([_ABSENT, _NATIVE, _COPIED], FREE))
         self._copies[anchor.value, format] = choice
         pairs: Pairs = {}
         for option, computed in producer.formats.items():
@@ -148,29 +148,15 @@ class ChoiceTable:
             }
             self._link(shared, end.choice, unlike)
 
-    def _holders(self, lifetimes: Lifetimes) -> Iterator[tuple[Span, str]]:
-        """Each span of memory, with the choice whose memory cost is its size."""
+    def _held(self, lifetimes: Lifetimes) -> Iterator[Held]:
+        live_bytes = self._pricer.live_bytes
         for value, span in lifetimes.activations.items():
-            yield span, self._holder(value)
+            producer = self._end(self._graph.sources.get(value) or Anchor("result", value))
+            sizes = {option: live_bytes(value, made) for option, made in producer.formats.items()}
+            yield Held(producer.choice, *span, sizes)
             for format, copy in lifetimes.copies(value).items():
                 if choice := self._copies.get((value, format)):
-                    yield copy, choice
-
-    def _holder(self, value: Value) -> str:
-        """A new choice, of the format in which the value is computed."""
-        producer = self._end(self._graph.sources.get(value) or Anchor("result", value))
-        formats = dict.fromkeys(producer.formats.values())
-        choice = self._new_choice(
-            {name: Costs(memory=self._pricer.live_bytes(value, name)) for name in formats}
-        )
-        unlike: Pairs = {
-            (option, name): None
-            for option, computed in producer.formats.items()
-            for name in formats
-            if name != computed
-        }
-        self._link(producer.choice, choice, unlike)
-        return choice
+                    yield Held(choice, *copy, {_COPIED: live_bytes(value, format)})
 
     def _end(self, anchor: Anchor) -> _End:
         choice = self.choice_of[anchor.site] if anchor.site else FIXED

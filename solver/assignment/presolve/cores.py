@@ -13,8 +13,9 @@ import numpy as np
 from quantsat.solver.assignment.cpsat import decide
 from quantsat.solver.assignment.layout import Floats, Indices, Layout, Mask
 from quantsat.solver.assignment.presolve.relaxation import Relaxation, relax
-from quantsat.solver.assignment.rows import NO_ROW, Cost, Row
+from quantsat.solver.assignment.rows import Row
 from quantsat.solver.assignment.space import Space, narrow
+from quantsat.solver.assignment.units import Units
 from quantsat.solver.assignment.work import Work
 
 # A core is the options of the relaxation's mix, and this many others. Each later one adds more.
@@ -26,6 +27,9 @@ _MOST_DISPUTED = 100
 _ANY_GAP = 1e9
 # A hub has at least this many times the mean number of links, and this share of all links.
 _HUB_RATIO, _HUB_SHARE = 10, 0.02
+# Where links are this tangled, buckets of any size get split, and small ones bound nearly as well
+# in half the time. So at this gap or more, a rough relaxation is tried first, with little work.
+_TANGLED_WIDTH, _ROUGH_GAP, _ROUGH_SHARE = 500, 0.005, 0.02
 # The range of relative precision to which a relaxation is solved.
 _FINEST, _COARSEST = 1e-7, 1e-3
 
@@ -34,7 +38,7 @@ _FINEST, _COARSEST = 1e-7, 1e-3
 class Minimization:
     """A sum of one cost, to be made least to within a relative gap."""
 
-    cost: Cost
+    cost: Units
     row: Row
     gap: float = 0
 
@@ -53,15 +57,16 @@ class Result:
 
 
 def solve_by_cores(
-    layout: Layout, alive: Mask, rows: list[Row], goal: Minimization | None, work: Work
+    layout: Layout, alive: Mask, rows: list[Row], goal: Minimization | None, lead: Row, work: Work
 ) -> Result:
+    """With no goal and no row that can bind, the search follows `lead` to its first pick."""
     space = narrow(layout, alive, rows)
     if space is None:
         return Result(None, math.inf)
     if goal is not None:
         return _Search(space, goal.row, goal, work).run()
     # Minimizing one budget's total is the quickest way to meet it, and needs no price for it.
-    objective = max(space.rows, key=lambda row: len(row.entries), default=NO_ROW)
+    objective = max(space.rows, key=lambda row: len(row.entries), default=lead)
     space = replace(space, rows=[row for row in space.rows if row is not objective])
     return _Search(space, objective, None, work).run()
 
@@ -77,19 +82,21 @@ class _Search:
         self._picked: Indices | None = None
 
     def run(self) -> Result:
-        bound = self._explore(self._space)
+        rough = _ROUGH_GAP <= self._gap < _ANY_GAP and _width(self._layout) >= _TANGLED_WIDTH
+        bound = self._explore(self._space, rough=rough)
         if self._picked is None and bound > self._objective.limit:
             return Result(None, math.inf)
         return Result(self._picked, bound)
 
-    def _explore(self, space: Space) -> float:
+    def _explore(self, space: Space, *, rough: bool = False) -> float:
         """Look for better picks in a space. Returns a bound on all of its picks."""
         precision = min(max(self._gap / 10, _FINEST), _COARSEST)
-        root = relax(space, self._objective, precision, self._work.share(0.5))
+        root = relax(space, self._objective, precision, self._work.share(0.5), rough=rough)
         if root is None:
             return math.inf
         bound = float(root.bounds.min()) if self._layout.choices else 0
-        guide = self._focus(root) if self._is_open(bound) else root
+        rough = rough and not root.is_exact
+        guide = self._focus(root, rough) if self._is_open(bound) else root
         core = _mixed_options(self._layout, guide)
         extras = _FIRST_CORE_EXTRAS if len(guide.mix) > 1 else 0
         hub = _disputed_hub(self._layout, root)
@@ -99,8 +106,11 @@ class _Search:
             _add_best(core, guide.bounds, extras)
             entries = useful & self._layout.spanned_by(core)
             last = np.array_equal(entries, useful)
-            inside = self._solve(entries, self._work if last else self._work.share(0.25))
+            share = _ROUGH_SHARE if rough else 1 if last else 0.25
+            inside = self._solve(entries, self._work.share(share))
             bound = max(bound, min(inside, float(root.bounds[~entries].min(initial=math.inf))))
+            if rough and self._is_open(bound):
+                return max(bound, self._explore(space))
             if hub is not None:
                 return max(bound, self._branch(root, hub))
             guide, extras = root, max(extras * _CORE_GROWTH, _FIRST_CORE_EXTRAS)
@@ -138,7 +148,7 @@ class _Search:
             self._objective = replace(objective, limit=limit)
         return min(bound, outcome.bound)
 
-    def _focus(self, guide: Relaxation) -> Relaxation:
+    def _focus(self, guide: Relaxation, rough: bool) -> Relaxation:
         """Find a mix whose picks nearly agree, so that the first core is small.
 
         Each step relaxes again, more finely, over the mixed options and the next best. Where many
@@ -158,11 +168,19 @@ class _Search:
                 options[pick[settled]] = True
             entries = layout.spanned_by(options) & np.isfinite(guide.bounds)
             space = narrow(layout, entries, self._space.rows)
-            closer = space and relax(space, self._objective, _FINEST, work)
+            closer = space and relax(space, self._objective, _FINEST, work, rough=rough)
             if not isinstance(closer, Relaxation):
                 break
             guide, refined = closer, True
         return guide
+
+
+def _width(layout: Layout) -> int:
+    """The most choices before any place in the table that have links to choices after it."""
+    reach = np.arange(layout.choices)
+    ends = layout.first, layout.second
+    np.maximum.at(reach, np.minimum(*ends), np.maximum(*ends))
+    return int(np.cumsum(1 - np.bincount(reach, minlength=layout.choices)).max(initial=0))
 
 
 def _disputed_hub(layout: Layout, relaxation: Relaxation) -> int | None:

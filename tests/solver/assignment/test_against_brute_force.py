@@ -80,6 +80,8 @@ def test_the_steps_that_only_large_problems_need_are_exact_too(kind, monkeypatch
     monkeypatch.setattr(factor_graph, "_MOST_ROW_CELLS", 2)
     monkeypatch.setattr(cores, "_FIRST_CORE_EXTRAS", 1)
     monkeypatch.setattr(cores, "_MOST_DISPUTED", 1)
+    monkeypatch.setattr(cores, "_ROUGH_GAP", 0)
     for seed in range(300, 400):
+        monkeypatch.setattr(cores, "_TANGLED_WIDTH", 10 if seed % 3 else 0)
         monkeypatch.setattr(cores, "_HUB_RATIO", 10 if seed % 2 else 0)
         compare(random_problem(seed, kind), kind)

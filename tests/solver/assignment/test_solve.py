@@ -8,6 +8,7 @@ import pytest
 from quantsat.ir.errors import InputError, LimitError
 from quantsat.solver.assignment import solve
 from quantsat.solver.assignment.check import faults
+from quantsat.solver.assignment.columns import Columns
 from quantsat.solver.assignment.problem import Choice, Option, Problem
 from quantsat.solver.errors import ConflictError
 from tests.solver.assignment.brute_force import problem_of
@@ -192,7 +193,7 @@ def test_sizes_past_the_limits_are_refused():
 )
 def test_the_checker_notices_a_wrong_answer(fields, fault):
     answer = solve(layers(pins={"conv1": "w4"}))
-    (found,) = faults(layers(**fields), answer)
+    (found,) = faults(Columns.of(layers(**fields)), answer)
     assert fault in found
 
 

@@ -1,10 +1,9 @@
 import pytest
 
-from quantsat.ir.errors import InputError, LimitError
+from quantsat.ir.errors import InputError
 from quantsat.ir.formats import json
 from quantsat.solver.errors import ConflictError
 from quantsat.solver.infer import PASS
-from quantsat.solver.price import memory
 from tests.solver.infer.programs import Inferred, build
 
 BIG = "tensor<64x64xf32>"
@@ -135,10 +134,21 @@ def test_a_bad_constant_is_found_before_anything_is_edited():
     assert json.write(module) == before
 
 
-def test_too_many_live_tensors_are_refused(monkeypatch):
-    monkeypatch.setattr(memory, "MAX_LIVE_ENTRIES", 5)
-    with pytest.raises(LimitError, match="too many tensors are live"):
-        widths(max_activation_memory="1KB")
+def test_a_memory_budget_holds_with_hundreds_of_tensors_live_at_once():
+    made = "".join(
+        f"  %o{n} = my.op %x\n  %a{n} = stats %o{n} [-1.0, 1.0]\n"
+        f"  %s{n} = add %a{n} %a{n}\n  %b{n} = stats %s{n} [-2.0, 2.0]\n"
+        for n in range(200)
+    )
+    used = "".join(
+        f"  %t{n} = add %b{n} %b{n}\n  %c{n} = stats %t{n} [-4.0, 4.0]\n  %u{n} = my.op %c{n}\n"
+        for n in range(200)
+    )
+    text = f"func @f(%x: T)\n{made}{used}  return"
+    most = Inferred(text, objective="fidelity").report.activation_bytes * 3 // 4
+    # The report's figure is worked out again from the kernels, without the solver.
+    done = Inferred(text, objective="fidelity", max_activation_memory=most)
+    assert 0.98 * most < done.report.activation_bytes <= most
 
 
 NARROW = """
