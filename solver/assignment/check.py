@@ -59,10 +59,11 @@ def _wrong_totals(written: Columns, picked: NDArray[Any], answer: Assignment) ->
 
     sums = dict.fromkeys([*problem.budgets, *totals], (0.0, 0.0))
     sums |= {name: _sum(amounts[mask].tolist()) for name, mask in own.items()}
-    for peak in problem.peaks:
-        mask = own[peak.cost]
-        by_payer = np.bincount(payers[mask], amounts[mask], len(written.choices)).tolist()
-        sums[peak.name] = _largest_sum(peak, dict(zip(written.choices, by_payer, strict=False)))
+    by_choice = {}
+    for name in {peak.cost for peak in problem.peaks}:
+        by_payer = np.bincount(payers[own[name]], amounts[own[name]], len(written.choices))
+        by_choice[name] = dict(zip(written.choices, by_payer.tolist(), strict=False))
+    sums |= {peak.name: _largest_sum(peak, by_choice[peak.cost]) for peak in problem.peaks}
     limits = problem.budgets | {peak.name: peak.limit for peak in problem.peaks}
     for timed in written.peaks_over_time:
         sums[timed.name], limits[timed.name] = _sum([_most_held(timed, answer.picks)]), timed.limit

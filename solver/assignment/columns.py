@@ -40,8 +40,10 @@ class Columns:
             listed = [option for choice in some_choices for option in choice.options]
             options.extend([labels[option.name] for option in listed])
             costs.extend([option.costs for option in listed])
+        # One string for each name, so that nothing of the links' own objects is kept.
+        own = {name: name for name in self.choices}.setdefault
         for some_links in _batches(links):
-            self.ends += [(link.first, link.second) for link in some_links]
+            self.ends += [(own(k.first, k.first), own(k.second, k.second)) for k in some_links]
             pair_counts.extend([len(link.pairs) for link in some_links])
             pairs = [pair for link in some_links for pair in link.pairs]
             firsts.extend([labels[pair.first] for pair in pairs])
