@@ -1,19 +1,21 @@
-"""The assignment solver alone, and beside plain CP-SAT."""
+"""The assignment solver alone, and beside its own CP-SAT model without the presolve."""
 
 import statistics
 from functools import partial
-
-from ortools.sat.python import cp_model
 
 from benchmarks.inputs.cost_tables import table
 from benchmarks.measure import timed
 from benchmarks.plan import Plan
 from benchmarks.tables import duration, header, ratio, row
 from quantsat.solver.assignment import Problem, solve
+from quantsat.solver.assignment.columns import Columns
+from quantsat.solver.assignment.cpsat import decide
+from quantsat.solver.assignment.space import Space
+from quantsat.solver.assignment.table import Table
+from quantsat.solver.assignment.work import Work
 
 SEEDS = range(3)
-CAP_SECONDS = 30
-NOISE_SCALE = 1e4  # CP-SAT takes whole numbers.
+WORK_LIMIT = 20
 
 
 def solver(plan: Plan) -> None:
@@ -34,45 +36,30 @@ def solver(plan: Plan) -> None:
 
 
 def cp_sat(plan: Plan) -> None:
-    """The same chains, given to CP-SAT as they stand and with its default parameters."""
-    header("Ops", "quantsat", "Gap", f"Plain CP-SAT, capped at {CAP_SECONDS} s", "Gap", "Ratio")
+    """The same chains, with the presolve and without. Without it, CP-SAT gets the solver's own
+    model of the whole problem, with the same parameters and gap, and a limit on its work.
+    """
+    header("Ops", "With the presolve", "Gap", f"Without, up to {WORK_LIMIT} units", "Gap", "Ratio")
     solve(_chain(100))
     for ops in plan.sizes or (100, 1000):
-        problem = _chain(ops)
+        problem, work = _chain(ops), Work(WORK_LIMIT)
         ours, answer = timed(partial(solve, problem))
-        theirs, gap = timed(partial(_solve_plainly, problem))
-        faster = ("over " if theirs > CAP_SECONDS else "") + ratio(theirs, ours)
-        row(ops, duration(ours), f"{answer.gap:.2%}", duration(theirs), gap, faster)
+        whole, gap = timed(partial(_solve_whole, problem, work))
+        faster = ("over " if work.exhausted else "") + ratio(whole, ours)
+        row(ops, duration(ours), f"{answer.gap:.2%}", duration(whole), gap, faster)
 
 
 def _chain(ops: int, seed: int = 0, *, identical: bool = False) -> Problem:
     return Problem.from_data(table(ops, seed=seed, identical=identical))
 
 
-def _solve_plainly(problem: Problem) -> str:
-    """The gap that is reached with one Boolean for each option and each listed pair."""
-    model = cp_model.CpModel()
-    picked = {c.name: {o.name: model.new_bool_var("") for o in c.options} for c in problem.choices}
-    terms = [(o.costs, picked[c.name][o.name]) for c in problem.choices for o in c.options]
-    for options in picked.values():
-        model.add_exactly_one(options.values())
-    for link in problem.links:
-        for pair in link.pairs:
-            both = model.new_bool_var("")
-            model.add_bool_or(
-                ~picked[link.first][pair.first], ~picked[link.second][pair.second], both
-            )
-            terms.append((pair.costs, both))
-
-    def total(name: str, scale: float = 1) -> cp_model.LinearExprT:
-        return sum(round(costs[name] * scale) * on for costs, on in terms if name in costs)
-
-    for name, limit in problem.budgets.items():
-        model.add(total(name) <= int(limit))
-    model.minimize(total("noise", NOISE_SCALE))
-    plain = cp_model.CpSolver()
-    plain.parameters.relative_gap_limit = problem.gap
-    plain.parameters.max_time_in_seconds = CAP_SECONDS
-    if plain.solve(model) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+def _solve_whole(problem: Problem, work: Work) -> str:
+    """The gap that is reached."""
+    whole = Table(Columns.of(problem))
+    assert whole.objective is not None
+    rows = [each for budget in whole.budgets for each in budget.rows]
+    objective = whole.objective.row()
+    outcome = decide(Space(whole.layout, whole.allowed, rows), objective, problem.gap, work)
+    if outcome.picked is None:
         return "no answer"
-    return f"{1 - plain.best_objective_bound / plain.objective_value:.2%}"
+    return f"{whole.objective.gap(objective.total(outcome.picked), outcome.bound):.2%}"
