@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 
 from quantsat.ir.collector import collector_paused
@@ -96,7 +97,7 @@ def write_module(module: Module, path: Path, format: str) -> None:
     elif format == "json":
         from quantsat.ir.formats import json
 
-        write_bytes(path, json.write(module) + b"\n")
+        write_pieces(path, chain(json.pieces(module), [b"\n"]))
     else:
         from quantsat.ir.formats import mlir
 
@@ -110,12 +111,16 @@ def write_json(path: Path, data: object) -> None:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    write_pieces(path, [data])
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
     if path == STREAM:
         with printing():
-            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.writelines(pieces)
     else:
-        with blaming(path), replacing(path) as draft:
-            draft.write_bytes(data)
+        with blaming(path), replacing(path) as draft, draft.open("wb") as file:
+            file.writelines(pieces)
 
 
 @contextmanager

@@ -24,6 +24,8 @@ class Trait(Flag):
     """Its result has just the elements of its operand."""
     POOL = auto()
     """It takes the greatest of each window."""
+    SUM = auto()
+    """It adds its two operands, and does no more."""
     READS_SHAPE = auto()
     """Its operand's elements do not matter."""
     PERIODIC = auto()

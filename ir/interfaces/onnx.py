@@ -36,6 +36,7 @@ _HOMOGENEOUS_IN = {
 _TRAITS = {
     Trait.VIEW: "Flatten|Reshape|Squeeze|Unsqueeze|Identity",
     Trait.POOL: "MaxPool",
+    Trait.SUM: "Add",
     Trait.READS_SHAPE: "Shape|Size",
     Trait.PERIODIC: "Cos|Sin|Tan",
     Trait.RANDOM: r"Random\w+|Bernoulli|Multinomial",

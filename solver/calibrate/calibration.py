@@ -9,7 +9,7 @@ from quantsat.ir.core import Value
 from quantsat.ir.interfaces import Linear, as_linear, is_lookup
 from quantsat.solver.cache import Cache
 from quantsat.solver.calibrate.hessian import Hessian, factorize
-from quantsat.solver.calibrate.observe import observe, sampled_rows, whole_tensor
+from quantsat.solver.calibrate.observe import observe, part_that_matters, sampled_rows, whole_tensor
 from quantsat.solver.calibrate.observers import (
     ChannelObserver,
     Channels,
@@ -29,7 +29,7 @@ from quantsat.solver.workers import in_parallel
 
 # A covariance's time grows with the square of its width and more. Past this width, the rows that
 # are sampled show too few of its correlations to repay that.
-_WIDEST_PART = 3072
+_WIDEST_PART, _WIDEST_WINDOW_PART = 1536, 1152
 _LEAST_MOMENT_BYTES = 1 << 29
 _BARELY = 0.5  # A share of a table's rows, or of the samples.
 
@@ -117,7 +117,7 @@ def _observe(
     moments = _moment_observers(list(readers), model)
     taps = [
         *(sampled_rows(layer, each, len(indices)) for layer, each in moments.items()),
-        *(whole_tensor(value, each) for value, each in ranges.items()),
+        *(part_that_matters(value, each, model) for value, each in ranges.items()),
         *(whole_tensor(value, each) for value, each in channels.items()),
         *(whole_tensor(rows, reach[table]) for table, rows in lookups),
     ]
@@ -191,12 +191,13 @@ def _moment_observers(layers: Sequence[Linear], model: FloatModel) -> dict[Linea
     weight_bytes = sum(weight.array.nbytes for weight in model.constants.weights.values())
     widest = _WIDEST_PART
     while True:
-        parts = {layer: _fewest_parts(layer.fan_in, widest) for layer in layers}
+        parts = {layer: _fewest_parts(layer, widest) for layer in layers}
         total = sum(4 * layer.groups * layer.fan_in**2 // count for layer, count in parts.items())
         if total <= max(_LEAST_MOMENT_BYTES, weight_bytes // 8) or widest == 1:
             return {each: MomentObserver(each.groups, each.fan_in, n) for each, n in parts.items()}
         widest //= 2
 
 
-def _fewest_parts(fan_in: int, widest: int) -> int:
+def _fewest_parts(layer: Linear, widest: int) -> int:
+    fan_in, widest = layer.fan_in, min(widest, _WIDEST_WINDOW_PART) if layer.window else widest
     return next(parts for parts in range(-(-fan_in // widest), fan_in + 1) if fan_in % parts == 0)

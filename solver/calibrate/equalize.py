@@ -27,7 +27,7 @@ from quantsat.solver.targets import Format
 _BYTE = Format(bits=8)
 # How much of plain rounding's error in the weights is left once it is compensated.
 _LEFT_BY_COMPENSATION = 0.5
-_MOST_SAMPLES = 48
+_MOST_SAMPLES = 32
 _USUAL_CREST = 10  # The peak of an ordinary channel over its root mean square.
 
 

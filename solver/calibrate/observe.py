@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from quantsat.ir.core import Value
-from quantsat.ir.interfaces import Linear
+from quantsat.ir.interfaces import Linear, Trait, clamp_bounds, has_trait
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.observers import (
     ChannelObserver,
@@ -25,15 +25,15 @@ from quantsat.solver.samples.feeds import Feed
 from quantsat.solver.workers import in_parallel
 
 _MOST_WATCHED_BYTES = 1 << 26
-_ROWS_PER_INPUT, _FEWEST_ROWS, _MOST_ROWS = 8, 2048, 8192
+_ROWS_PER_INPUT, _FEWEST_ROWS, _MOST_ROWS, _MOST_WINDOWS = 8, 2048, 8192, 4096
 
 
 @dataclass(frozen=True)
 class Tap:
-    """Shows one tensor to an observer, batch by batch."""
+    """Shows some tensors to an observer, batch by batch."""
 
-    value: Value
-    add: Callable[[Array, Feed], None]
+    values: Sequence[Value]
+    add: Callable[[Tensors, Feed], None]
 
 
 def observe(
@@ -43,7 +43,7 @@ def observe(
     progress: Progress = quietly,
 ) -> None:
     """Every tap sees the batches in order, so its result does not depend on the cores."""
-    watched = list(dict.fromkeys(tap.value for tap in taps))
+    watched = list(dict.fromkeys(value for tap in taps for value in tap.values))
     if not watched:
         return
     size = model.batch_size(sum(map(model.sample_bytes, watched)), _MOST_WATCHED_BYTES)
@@ -54,25 +54,43 @@ def observe(
 
 
 def _show(tensors: Tensors, feed: Feed, tap: Tap) -> None:
-    tap.add(tensors[tap.value], feed)
+    tap.add(tensors, feed)
 
 
 def whole_tensor(value: Value, observer: RangeObserver | ChannelObserver | IndexObserver) -> Tap:
-    return Tap(value, lambda array, _: observer.add(array))
+    return Tap([value], lambda tensors, _: observer.add(tensors[value]))
+
+
+def part_that_matters(value: Value, observer: RangeObserver, model: FloatModel) -> Tap:
+    """Of a term whose sum goes through a ReLU, no more below zero than cancels the other term."""
+    total = value.users and not value.is_shared and next(iter(value.users))
+    if not (total and has_trait(total, Trait.SUM) and len(total.result.users) == 1):
+        return whole_tensor(value, observer)
+    (other,), (clamp,) = set(total.operands) - {value}, total.result.users
+    bounds = clamp_bounds(clamp, model.program.module)
+    if not (bounds and bounds[0] == 0 and model.shapes.get(other) == model.shapes[value]):
+        return whole_tensor(value, observer)
+
+    def add(tensors: Tensors, _: Feed) -> None:
+        observer.add(np.maximum(tensors[value], -np.maximum(tensors[other], 0)))
+
+    return Tap([value, other], add)
 
 
 def sampled_rows(layer: Linear, observer: MomentObserver, feed_count: int) -> Tap:
     """Takes an even share of a layer's rows from each feed, so time does not grow with them."""
-    wanted = min(max(_ROWS_PER_INPUT * layer.fan_in, _FEWEST_ROWS), _MOST_ROWS)
+    most = _MOST_WINDOWS if layer.window else _MOST_ROWS
+    wanted = min(max(_ROWS_PER_INPUT * layer.fan_in, _FEWEST_ROWS), most)
     random = np.random.default_rng(zlib.crc32(layer.rows_key.encode()))
 
-    def add(array: Array, feed: Feed) -> None:
+    def add(tensors: Tensors, feed: Feed) -> None:
+        array = tensors[layer.input]
         joined = min((len(input) if input.ndim else 1 for input in feed.values()), default=1)
         real = real_positions(array, feed) if _has_rows_last(layer, array) else None
         count = math.ceil(wanted * min(joined, feed_count) / feed_count)
         observer.add(layer.rows(array if real is None else array[real], count, random))
 
-    return Tap(layer.input, add)
+    return Tap([layer.input], add)
 
 
 def _has_rows_last(layer: Linear, input: Array) -> bool:

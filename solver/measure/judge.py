@@ -20,7 +20,6 @@ from quantsat.solver.samples.split import MOST_HELD_OUT
 
 # A bound that is further than this above its loss is worth the time of running more samples.
 _WIDE = 1.5
-_FAR_WITHIN = 0.5
 
 
 class Judged(NamedTuple):
@@ -83,9 +82,7 @@ class Judge:
         """For new samples. Where the held-out ones leave a demand in doubt, the others help."""
         held_out = self._run(model, self.reference.split.held_out)
         verdict = self._pooled(held_out, [])
-        bounds = (
-            verdict.worst(d) for d in demands if d.is_stated or verdict.excess(d) > _FAR_WITHIN
-        )
+        bounds = (verdict.worst(d) for d in demands if d.is_stated or verdict.excess(d) > 1)
         is_wide = any(each.high > _WIDE * each.measured for each in bounds)
         if self._fitted and (is_wide or self._needed):
             return self._pooled(held_out, self._run(model, self._fitted))

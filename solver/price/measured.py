@@ -41,6 +41,8 @@ class MeasuredEvidence:
         self._shapes, self._measured, self.storage = shapes, measured, storage
         self.original_bytes, self.fixed_bytes = storage.original_bytes, storage.fixed_bytes
         self.fixed_loaded, self.bytes_per_cast = storage.fixed_loaded, storage.bytes_per_cast
+        self.corrections: dict[tuple[Value, Format], float] = {}
+        """Factors on the noise, from verification."""
 
     def shape(self, value: Value) -> Shape:
         return self._shapes.get(value) or declared_shape(value)
@@ -53,6 +55,7 @@ class MeasuredEvidence:
 
     def noise(self, anchor: Anchor, format: Format, smoothed: bool = False) -> float:
         noise = self._measured.noise(anchor, format, smoothed)
+        noise *= self.corrections.get((anchor.value, format), 1)
         return noise if noise < BROKEN else BROKEN  # Also for NaN, from tensors that hold one.
 
     def is_too_coarse(self, anchor: Anchor, format: Format) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from quantsat.ir.core import CONSTANTS, Module, Operation, Value
 from quantsat.ir.interfaces import Linear, Trait, as_linear, has_trait, is_lookup
 from quantsat.ir.tensors import Array, constant_value, known_value
+from quantsat.solver.read.branches import is_branch
 from quantsat.solver.read.values import is_float
 from quantsat.solver.targets import Format
 
@@ -131,6 +132,10 @@ def find_constants(
             found.exact[value] = "a constant of its holds infinity or NaN"
         elif value in frequencies:
             found.exact[value] = "it computes an angle, whose error grows with the position"
+        elif array.size > 1 and any(map(is_branch, value.users)):
+            found.exact[value] = (
+                "it computes outliers, apart from the layer that they would coarsen"
+            )
         elif any(has_trait(user, Trait.OPAQUE) for user in value.users):
             continue
         elif weight := _as_weight(value, array, is_measured):

@@ -9,6 +9,7 @@ from quantsat.ir.errors import InputError
 from quantsat.solver.graph.model import ConstraintGraph, Site
 from quantsat.solver.options import Demands, split_pin
 from quantsat.solver.read.aliases import aliases
+from quantsat.solver.read.branches import is_branch
 from quantsat.solver.read.hints import Origins
 from quantsat.solver.targets import FLOAT
 
@@ -122,7 +123,7 @@ class Patterns:
 
 
 def _names(op: Operation) -> Iterator[str]:
-    if op.name not in FUNCTIONS:
+    if op.name not in FUNCTIONS and not is_branch(op):
         names = (op.location, *(result.id for result in op.results), op.name, *aliases(op))
         # MLIR writes a named location as loc("conv1").
         yield from (name.removeprefix('loc("').removesuffix('")') for name in names if name)

@@ -17,6 +17,7 @@ from quantsat.solver.solve.planner import Plan, Planner
 from quantsat.solver.solve.resources import RESOURCES, Cost
 from quantsat.solver.verify.blame import Blame
 from quantsat.solver.verify.candidates import Candidate, Verifier
+from quantsat.solver.verify.repricing import Repricing
 from quantsat.solver.verify.search import Search
 
 
@@ -37,7 +38,9 @@ def best_model(
         return verifier.verify(plan, most_bytes)
 
     def search() -> Candidate:
-        search = Search(planner, verify, Blame(planner, verifier.noise_with))
+        blame = Blame(planner, verifier.noise_with)
+        reprice = Repricing(planner, analysis.evidence, verifier.noise_with)
+        search = Search(planner, verify, lambda each: blame(each) or reprice(each))
         try:
             chosen = search.run(goal)
         except ConflictError as error:

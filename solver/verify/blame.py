@@ -5,16 +5,14 @@ Lower limits on the predicted noise do not help then, since that layer looks fre
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
 
-import networkx as nx
-
-from quantsat.solver.graph.kernels import can_feed
-from quantsat.solver.graph.model import ConstraintGraph, Picks, Site
+from quantsat.solver.graph.model import Picks, Site
 from quantsat.solver.solve.planner import Planner
-from quantsat.solver.targets import FLOAT, FLOAT_KERNEL
+from quantsat.solver.targets import FLOAT
 from quantsat.solver.verify.candidates import Candidate
+from quantsat.solver.verify.layers import integer_parts, undoable_layers, undone
 
 # The prices are seldom off by more than a third of this where nothing is amiss.
 _FAR_WORSE = 10
@@ -26,7 +24,6 @@ _REASON = "its error was measured to be far larger than predicted"
 class Blame:
     def __init__(self, planner: Planner, noise_with: Callable[[Picks], float]) -> None:
         self._planner, self._graph, self._noise_with = planner, planner.pricer.graph, noise_with
-        self._pinned = {site for pin in planner.pins.values() for site in pin}
         self._searches_left = _MOST_LAYERS
 
     def __call__(self, candidate: Candidate) -> bool:
@@ -42,11 +39,11 @@ class Blame:
         return False
 
     def _rule_out_worst(self, picks: Picks, noise: float) -> bool:
-        layers = [each for each in _layers(self._graph) if self._can_be_undone(each, picks)]
+        layers = undoable_layers(self._planner, picks)
         too_much = noise / _FAR_WORSE
 
         def up_to(count: int) -> Picks:
-            return picks | {site: FLOAT_KERNEL for layer in layers[count:] for site in layer}
+            return undone(picks, layers[count:])
 
         noise_up_to = cache(lambda count: self._noise_with(up_to(count)))
         count = bisect_left(range(len(layers)), too_much, key=noise_up_to)
@@ -56,35 +53,13 @@ class Blame:
         if after - before < too_much / 2:
             return False
         ops = [site for site in layers[count - 1] if not site.is_constant]
-        weights_alone = up_to(count) | dict.fromkeys(
-            self._integer_parts(layers[count - 1], picks), FLOAT_KERNEL
-        )
+        weights_alone = undone(up_to(count), [integer_parts(self._graph, layers[count - 1], picks)])
         if weights_alone != up_to(count) and self._noise_with(weights_alone) < (before + after) / 2:
             for site in ops:
                 site.refuse(site.kernels, _REASON)
         else:
             self._rule_out_formats(layers[count - 1], picks)
         return True
-
-    def _can_be_undone(self, layer: Sequence[Site], picks: Picks) -> bool:
-        return (
-            any(picks[site].name != FLOAT for site in layer)
-            and all(FLOAT_KERNEL in site.kernels for site in layer)
-            and self._pinned.isdisjoint(layer)
-        )
-
-    def _integer_parts(self, layer: Iterable[Site], picks: Picks) -> list[Site]:
-        """Its ops, and the constants that could not serve them in float as they are stored."""
-        graph = self._graph
-        return [
-            site
-            for site in layer
-            if not site.is_constant
-            or not all(
-                can_feed(graph, picks[site].name, use, FLOAT_KERNEL)
-                for use in graph.uses(site.op.result)
-            )
-        ]
 
     def _rule_out_formats(self, layer: Iterable[Site], picks: Picks) -> None:
         """The formats that its constants took, and the coarser ones."""
@@ -93,14 +68,3 @@ class Blame:
             if site.is_constant and (taken := formats.get(picks[site].name)):
                 offered = [kernel for kernel in site.kernels if kernel.name != FLOAT]
                 site.refuse((k for k in offered if formats[k.name].bits <= taken.bits), _REASON)
-
-
-def _layers(graph: ConstraintGraph) -> list[list[Site]]:
-    """Each op with its constants, in running order. Ops that share one go together."""
-    joined = nx.utils.UnionFind(graph.sites)
-    for site in graph.sites:
-        if site.is_constant and len(site.kernels) > 1:
-            joined.union(site, *(use.site for use in graph.uses(site.op.result) if use.site))
-    steps = {site: step for step, site in enumerate(graph.sites)}
-    layers = [sorted(each, key=steps.__getitem__) for each in joined.to_sets()]
-    return sorted(layers, key=lambda layer: steps[layer[-1]])

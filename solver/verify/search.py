@@ -35,8 +35,8 @@ class Search:
         verify: Callable[[Plan, float], Candidate],
         blame: Callable[[Candidate], bool],
     ) -> None:
-        """`verify` gets the most bytes that are of use. `blame` rules out a kernel that a
-        candidate shows to be bad, and says whether it did."""
+        """`verify` gets the most bytes that are of use. `blame` rules out or reprices what
+        a candidate shows to be bad, and says whether it did."""
         self._planner, self._verify, self._blame = planner, verify, blame
         self.extremes: dict[Cost, Candidate] = {}
         """After a conflict, the candidate that does best on each of its budgets."""

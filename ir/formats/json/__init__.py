@@ -3,6 +3,15 @@
 from quantsat.ir.formats.json.decoding import decode
 from quantsat.ir.formats.json.reader import BlobResolver, from_wire, read
 from quantsat.ir.formats.json.schema import ModuleJson
-from quantsat.ir.formats.json.writer import to_wire, write
+from quantsat.ir.formats.json.writer import pieces, to_wire, write
 
-__all__ = ["BlobResolver", "ModuleJson", "decode", "from_wire", "read", "to_wire", "write"]
+__all__ = [
+    "BlobResolver",
+    "ModuleJson",
+    "decode",
+    "from_wire",
+    "pieces",
+    "read",
+    "to_wire",
+    "write",
+]

@@ -1,7 +1,7 @@
 """IR to JSON. Empty lists and maps are left out."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 import msgspec
@@ -24,7 +24,22 @@ _id = attrgetter("id")
 
 
 def write(module: Module) -> bytes:
-    return msgspec.json.encode(to_wire(module))
+    return b"".join(pieces(module))
+
+
+def pieces(module: Module) -> Iterator[bytes]:
+    """The text in order. Only one resource at a time is held as base64."""
+    encode = msgspec.json.encode
+    name_values(module)
+    with collector_paused():
+        ops = encode(ModuleJson(VERSION, _operations(module.body, lines=False)))
+    if not module.resources:
+        yield ops
+        return
+    yield ops[:-1] + b',"resources":{'
+    for index, (name, each) in enumerate(module.resources.items()):
+        yield b"," * bool(index) + encode({name: _resource(each)})[1:-1]
+    yield b"}}"
 
 
 @collector_paused()

@@ -10,6 +10,7 @@ from quantsat.ir.core import Module, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces import Linear, as_linear, clamp_bounds
 from quantsat.ir.tensors import Array
+from quantsat.solver.backends.onnxruntime.branches.joining import BRANCH, JOINED
 from quantsat.solver.backends.onnxruntime.draws import drawing_ops
 from quantsat.solver.backends.onnxruntime.inspect.fragment import Fragment, steps_of
 from quantsat.solver.backends.onnxruntime.releases import named, oldest_release
@@ -89,7 +90,10 @@ def _twins(ours: Module, theirs: Module) -> dict[Linear, Value]:
     for layer in filter(None, map(as_linear, steps_of(ours))):
         # Names that are mere numbers, as tools give them, may be another tensor's by chance.
         is_told = not layer.op.result.id.lstrip("_%").isdigit()
-        twin = by_node.get(layer.op.location or "")
+        name = layer.op.location or ""
+        if name + BRANCH in by_node and name + JOINED not in by_node:
+            continue  # Some of its neurons are computed elsewhere.
+        twin = by_node.get(name + JOINED) or by_node.get(name)
         if twin := twin or (by_tensor.get(layer.op.result.id) if is_told else None):
             twins[layer] = _as_rounded(twin)
     return twins

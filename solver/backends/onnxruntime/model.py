@@ -8,7 +8,10 @@ from pathlib import Path
 from quantsat.ir.core import Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces.onnx import CONV
+from quantsat.ir.naming import name_values
 from quantsat.solver.backend import Artifact, Counterpart, Result
+from quantsat.solver.backends.onnxruntime.branches.neurons import Outliers, find_outliers
+from quantsat.solver.backends.onnxruntime.branches.rows import FrequentRows, find_frequent_rows
 from quantsat.solver.backends.onnxruntime.counterpart import OnnxCounterpart
 from quantsat.solver.backends.onnxruntime.draws import drawing_ops
 from quantsat.solver.backends.onnxruntime.inspect.inspector import OnnxInspector
@@ -58,7 +61,17 @@ class OnnxModel(OnnxRules):
         return OnnxInspector(self.program.module, constants, cache)
 
     def equalize(self, model: FloatModel, unseen: Container[Value], cache: Cache) -> bool:
-        return CONV in self._target.rule_for and equalize(model, 1, unseen, cache)
+        branches = self._branches(model, cache)  # Found first, while `model` shows the module.
+        is_equalized = CONV in self._target.rule_for and equalize(model, 1, unseen, cache)
+        for branch in branches:
+            branch.move(self.program.module)
+        name_values(self.program.module)
+        return is_equalized or bool(branches)
+
+    def _branches(self, model: FloatModel, cache: Cache) -> list[Outliers | FrequentRows]:
+        if self._target.float_ops != "allowed" or not self._target.folds_constants:
+            return []
+        return [*find_outliers(model, cache), *find_frequent_rows(model, cache)]
 
     def storage(self, graph: ConstraintGraph, constants: Constants) -> Storage:
         return OnnxStorage(

@@ -32,3 +32,16 @@ def test_integer_kernels_gain_from_it(job, monkeypatch):
     monkeypatch.setattr(model, "equalize", lambda *_: None)
     job(cache="another", **demands)
     assert equalized > job.sqnr() + 10
+
+
+def cancelled_term(b):
+    """One channel of the second term is far below zero, where the ReLU hides it."""
+    x = b.Relu(b.Conv(b.input("n", 8, 8, 8), b.filters(24, 8, 1, 1)))
+    bias = np.where(np.arange(24), 0, -200).astype(np.float32)
+    x = b.Relu(b.Add(x, b.Conv(x, b.filters(24, 24, 3, 3), bias, pads=[1] * 4)))
+    b.output(b.Conv(x, b.filters(16, 24, 1, 1)))
+
+
+def test_a_term_s_range_leaves_out_what_the_relu_after_its_sum_hides(tmp_path):
+    (job := Job(tmp_path, cancelled_term))(objective="fidelity", pin=["*=static8"])
+    assert job.sqnr() > 25
