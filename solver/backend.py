@@ -73,7 +73,7 @@ class Model(Rules, Protocol):
     def inspector(self, constants: Constants, cache: Cache) -> Inspector: ...
 
     def equalize(self, model: FloatModel, unseen: Container[Value], cache: Cache) -> bool:
-        """Rescale weights to suit the kernels, keeping the results, and say whether any changed."""
+        """Rewrite the program to round better, keeping its results, and say whether it changed."""
 
     def storage(self, graph: ConstraintGraph, constants: Constants) -> Storage: ...
 

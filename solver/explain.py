@@ -10,7 +10,8 @@ from quantsat.solver.graph.model import Site
 from quantsat.solver.metrics.sqnr import SQNR, noise_of
 from quantsat.solver.price.costs import FREE, Costs, Pricer
 from quantsat.solver.read.aliases import layer_name
-from quantsat.solver.report import Layer, QuantizationReport
+from quantsat.solver.read.branches import is_branch
+from quantsat.solver.report import SIDE_BRANCH, Layer, QuantizationReport
 from quantsat.solver.solve.goal import DEFAULT_SQNR_DB, Goal
 from quantsat.solver.solve.planner import Plan
 from quantsat.solver.targets import FLOAT, FLOAT_KERNEL, Kernel
@@ -90,11 +91,12 @@ def _notes(
         )
     if unvouched := _unvouched(chosen.plan, analysis):
         yield (
-            f"The demands leave {unvouched.place} fewer than 8 bits, although the samples do not "
-            "show all that it does. Other inputs may be noisier than the report says."
+            f"To meet the demands, the weights of {unvouched.place} have fewer than 8 bits, "
+            "although the samples do not show all that they do. Other inputs may be noisier than "
+            "the report says."
         )
     if chosen.costs.loaded > _AT_THE_LIMIT * goal.limits["loaded"]:
-        yield "The limit on loaded memory binds. A higher max_memory may give a better model."
+        yield "The model just fits the limit on memory. A higher max_memory may give a better one."
     if report.speedup < _SLOWER and goal.limits.get("latency", math.inf) <= 1:
         yield (
             "Here the model ran slower than float, although it was predicted not to. With "
@@ -176,6 +178,8 @@ class _Explainer:
 
     def _reason(self, op: Operation) -> str:
         site = self._sites.get(op)
+        if is_branch(op):
+            return SIDE_BRANCH
         if pin := self._analysis.patterns.pinned_float.get(op):
             return f"The pin {pin} keeps it float."
         if site is None:

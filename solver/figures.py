@@ -60,7 +60,7 @@ def comparison(
     try:
         report.layers = layer_errors(other.layers([samples[index] for index in some]))
     except RunError as error:
-        report.notes.append(f"The layers could not be watched: {error.message}")
+        report.notes.append(f"The layers could not be compared: {error.message}")
     if not (report.layers or report.notes):
         report.notes.append("No layer could be matched with the float model's by its name.")
     return report

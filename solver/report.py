@@ -7,6 +7,9 @@ from pydantic import Field
 from quantsat.solver.options import OutputKind
 from quantsat.solver.records import Record
 
+SIDE_BRANCH = "It belongs to a side branch, which keeps outliers out of a layer's weights."
+"""The reason of the ops that quantsat added. No pin matches those."""
+
 
 class Layer(Record):
     """What was chosen for one op, and what that costs."""

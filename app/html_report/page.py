@@ -13,7 +13,7 @@ import jinja2
 from quantsat.app.demands import flag_of
 from quantsat.app.html_report.charts import tradeoff_charts
 from quantsat.app.wording import worded_metrics
-from quantsat.solver.report import ComparisonReport, Layer, QuantizationReport
+from quantsat.solver.report import SIDE_BRANCH, ComparisonReport, Layer, QuantizationReport
 
 _NOISIEST = 5
 _HALF_THE_NOISE_DB = 3
@@ -56,6 +56,7 @@ def render(report: QuantizationReport | ComparisonReport) -> str:
         charts=tradeoff_charts(report),
         formats=_by_format(report.layers),
         reasons=Counter(layer.reason for layer in report.layers if layer.reason).most_common(),
+        side_branch=SIDE_BRANCH,
         graph=report.graph.model_dump() if report.graph else None,
         script=_read("report.js"),
     )

@@ -23,7 +23,6 @@ EMPTY = "tfl.pseudo_empty"
 """A tensor that nothing in the file fills: a variable, or one with external data."""
 NO_VALUE = "tfl.no_value"
 """An optional operand that is left out."""
-CUSTOM = "tfl.custom"
 
 # Attributes of an op.
 OPTIONS, VERSION, CUSTOM_CODE = "tfl.options", "tfl.version", "tfl.custom_code"

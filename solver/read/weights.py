@@ -129,13 +129,11 @@ def find_constants(
         if array is None or not array.size or not _is_ordinary_float(array):
             continue
         if not (math.isfinite(array.min()) and math.isfinite(array.max())):
-            found.exact[value] = "a constant of its holds infinity or NaN"
+            found.exact[value] = "one of its constants holds infinity or NaN"
         elif value in frequencies:
             found.exact[value] = "it computes an angle, whose error grows with the position"
         elif array.size > 1 and any(map(is_branch, value.users)):
-            found.exact[value] = (
-                "it computes outliers, apart from the layer that they would coarsen"
-            )
+            found.exact[value] = "a side branch reads one of its constants"
         elif any(has_trait(user, Trait.OPAQUE) for user in value.users):
             continue
         elif weight := _as_weight(value, array, is_measured):

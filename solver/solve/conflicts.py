@@ -67,7 +67,7 @@ def _phrase(demands: Demands, budget: Cost, limit: float) -> str:
     if (given := getattr(demands, option := resource.option)) is not None:
         return f"{option} {given:g}" if isinstance(given, float) else f"{option} {given}"
     if resource.as_option is None:
-        return f"{option} (by default 1.1 times the float model's and 16 MiB)"
+        return f"{option} (by default 1.1 times the float model's, plus 16 MiB)"
     return f"{option} {resource.as_option(limit):.3g} (the default)"
 
 

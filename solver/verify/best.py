@@ -40,7 +40,7 @@ def best_model(
     def search() -> Candidate:
         blame = Blame(planner, verifier.noise_with)
         reprice = Repricing(planner, analysis.evidence, verifier.noise_with)
-        search = Search(planner, verify, lambda each: blame(each) or reprice(each))
+        search = Search(planner, verify, blame, reprice)
         try:
             chosen = search.run(goal)
         except ConflictError as error:

@@ -5,6 +5,7 @@ says, as when a ReLU turns it into a shift of the mean.
 """
 
 from collections.abc import Callable
+from functools import cache
 
 from quantsat.solver.graph.model import Picks, Site
 from quantsat.solver.price.measured import MeasuredEvidence
@@ -33,6 +34,7 @@ class Repricing:
             return False
         graph, is_changed = self._planner.pricer.graph, False
         layers = undoable_layers(self._planner, picks)
+        noise_of_the_pins = cache(lambda: self._noise_with(undone(picks, layers)))
         for layer, site in ((each, s) for each in layers for s in each if s.is_constant):
             weight = site.results[0]
             format = graph.format(weight, picks[site])
@@ -43,12 +45,19 @@ class Repricing:
                 self._measured.add((site, format))
                 others = [each for each in layers if each is not layer]
                 alone = undone(picks, [*others, integer_parts(graph, layer, picks)])
-                if (factor := self._noise_with(alone) / price) > _NOISIER:
+                added = self._noise_with(alone) - noise_of_the_pins()
+                if (factor := added / price) > _NOISIER:
                     self._evidence.corrections[weight.value, format] = factor
                     is_changed = True
         if is_changed:
             self._planner.forget_kernels()
         return is_changed
+
+    def forget(self) -> None:
+        self._measured.clear()
+        if self._evidence.corrections:
+            self._evidence.corrections.clear()
+            self._planner.forget_kernels()
 
     def _may_measure(self, site: Site, format: Format) -> bool:
         """A decoder's weights are probed at 4 bits already."""

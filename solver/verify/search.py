@@ -10,6 +10,7 @@ from quantsat.solver.solve.goal import Goal
 from quantsat.solver.solve.planner import Plan, Planner
 from quantsat.solver.solve.resources import RESOURCES, Cost
 from quantsat.solver.verify.candidates import Candidate
+from quantsat.solver.verify.repricing import Repricing
 
 Limits = Mapping[Cost, float]
 
@@ -34,10 +35,12 @@ class Search:
         planner: Planner,
         verify: Callable[[Plan, float], Candidate],
         blame: Callable[[Candidate], bool],
+        reprice: Repricing,
     ) -> None:
-        """`verify` gets the most bytes that are of use. `blame` rules out or reprices what
-        a candidate shows to be bad, and says whether it did."""
+        """`verify` gets the most bytes that are of use. `blame` rules out a kernel that a
+        candidate shows to be bad, and says whether it did."""
         self._planner, self._verify, self._blame = planner, verify, blame
+        self._reprice = reprice
         self.extremes: dict[Cost, Candidate] = {}
         """After a conflict, the candidate that does best on each of its budgets."""
 
@@ -72,6 +75,7 @@ class Search:
             limits = {
                 name: limit * RESOURCES[name].first_guess for name, limit in goal.limits.items()
             }
+        self._reprice.forget()  # Asking for a nearest value must repeat the pursuit that found it.
         best, refinements = None, 0
         tried: list[Candidate] = []
         for _ in range(_MOST_ROUNDS):
@@ -95,7 +99,7 @@ class Search:
         while True:
             candidate = self._verify(solve(), goal.limits.get("bytes", math.inf))
             matters = goal.objective == "fidelity" or "noise" in goal.missed_by(candidate.costs)
-            if not (matters and self._blame(candidate)):
+            if not (matters and (self._blame(candidate) or self._reprice(candidate))):
                 return candidate
 
     def _solve(self, goal: Goal, limits: Limits) -> Plan:

@@ -5,7 +5,6 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 import psutil
 
@@ -53,7 +52,7 @@ def try_out(
 ) -> Trial:
     """It is timed on the `feed`, if there is one and its `latency` is not known yet."""
     both = result, original
-    loading, float_loading = in_parallel(partial(_measure_loading, threads=threads), both)
+    loading, float_loading = in_parallel(lambda each: _measure_loading(each, threads), both)
     if not (feed and float_loading) or (latency is not None and not decodes):
         return Trial(latency, loading, float_loading)
     ours, theirs = in_parallel(lambda each: each.load_for_timing(threads), both)

@@ -13,7 +13,9 @@ from quantsat.solver.options import TradeoffOptions
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument(
-        "model", type=Path, help="An .onnx or .tflite model, or StableHLO as .mlir or .json."
+        "model",
+        type=Path,
+        help="An .onnx or .tflite model, an exported folder, or StableHLO as .mlir or .json.",
     )
     parser.add_samples()
     parser.add_argument("--report", type=Path, metavar="FILE", help="Save the curve as JSON.")

@@ -31,9 +31,7 @@ class Iree:
         cache_root: Path,
     ) -> Iterator[Model]:
         if options.runtime_version:
-            raise InputError(
-                "is for ONNX Runtime; IREE is used as it is installed", "runtime_version"
-            )
+            raise InputError("is for ONNX Runtime; IREE is used as installed", "runtime_version")
         if options.integer_io:
             raise InputError("is for .tflite models", "integer_io")
         tools.check_flags(target.flags)

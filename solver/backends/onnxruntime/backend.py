@@ -38,7 +38,7 @@ class OnnxRuntime:
         if not (target.folds_constants or any(op.startswith("onnx.") for op in target.rule_for)):
             raise InputError(f"the target '{target.name}' has no rule for any ONNX op")
         if options.function:
-            raise InputError("is for StableHLO; an ONNX model has one graph", "function")
+            raise InputError("is for StableHLO and .tflite; ONNX has one graph", "function")
         if options.integer_io:
             raise InputError("is for .tflite models", "integer_io")
         if path.is_dir():

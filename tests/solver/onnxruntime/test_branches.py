@@ -1,7 +1,9 @@
 import numpy as np
 import onnx
 import pytest
+from onnx import helper, numpy_helper
 
+from quantsat.app.html_report import render
 from quantsat.solver.backends.onnxruntime import model
 from quantsat.solver.flow import compare_models
 from quantsat.solver.options import CompareOptions
@@ -45,16 +47,41 @@ def with_hidden_output(b):
     b.output(b.Concat(narrowed(b, hidden), hidden, axis=-1))
 
 
+def with_hidden_added(b):
+    hidden = b.Relu(widened(b, b.input("n", WIDTH)))
+    b.output(b.Gemm(hidden, b.matrix(HIDDEN, HIDDEN) / GAINS[:, None], hidden))
+
+
+def sparse(b, array):
+    indices = np.flatnonzero(array)
+    parts = numpy_helper.from_array(array.flat[indices], "sparse"), numpy_helper.from_array(indices)
+    b.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, array.shape))
+    return "sparse"
+
+
+def with_sparse_shift(b):
+    hidden = b.Relu(widened(b, b.input("n", 4, WIDTH)))
+    b.output(narrowed(b, b.Add(hidden, sparse(b, GAINS - 1))))
+
+
+def with_sparse_reader(b):
+    hidden = b.Relu(widened(b, b.input("n", 4, WIDTH)))
+    b.output(b.MatMul(hidden, sparse(b, np.eye(HIDDEN, WIDTH, dtype=np.float32))))
+
+
+UNMOVABLE = [with_hidden_output, with_hidden_added, with_sparse_shift, with_sparse_reader]
+
+
 def has_branch(job):
     return any(node.name.endswith("/joined") for node in onnx.load(job.output).graph.node)
 
 
-@pytest.mark.parametrize("build", [perceptron, gated, of_gemms, with_hidden_output])
+@pytest.mark.parametrize("build", [perceptron, gated, of_gemms, *UNMOVABLE])
 def test_the_float_model_computes_the_same(build, tmp_path):
     (job := Job(tmp_path, build))(pin=["*=float"])
     (y,), (guess,) = (session(each).run(None, job.unseen) for each in (job.model, job.output))
     np.testing.assert_allclose(guess, y, rtol=1e-5, atol=1e-4)
-    assert has_branch(job) == (build is not with_hidden_output)
+    assert has_branch(job) == (build not in UNMOVABLE)
 
 
 def test_integer_kernels_gain_from_moving_outlier_neurons(tmp_path, monkeypatch):
@@ -93,6 +120,25 @@ def test_frequent_rows_keep_the_float_results_for_every_row(tmp_path):
     job.unseen = {"ids": np.arange(-ROWS, ROWS).reshape(-1, 32)}
     assert has_branch(job)
     assert job.sqnr() > 100
+
+
+def test_a_branch_s_nodes_have_names_of_their_own_and_no_pin_is_offered_for_them(tmp_path):
+    report = (job := Job(tmp_path, table, ids=like_words))(pin=["*=float"])
+    names = [node.name for node in onnx.load(job.output).graph.node]
+    assert all(names)
+    assert len({layer.name for layer in report.layers}) == len(report.layers) > 1
+    assert render(report).count('<code class="pin">') == 1
+
+
+def test_a_huge_row_does_not_drown_the_others(tmp_path):
+    def with_mask(b):
+        rows = b.normal(ROWS, 128)
+        rows[-1] = -1e9
+        b.output(b.Gather(rows, b.input("n", 32, name="ids", dtype=np.int64)))
+
+    (job := Job(tmp_path, with_mask, ids=lambda ids: like_words(ids) % 1024))(pin=["*=float"])
+    (y,), (guess,) = (session(each).run(None, job.unseen) for each in (job.model, job.output))
+    np.testing.assert_allclose(guess, y, atol=1e-5)
 
 
 def test_frequent_rows_lower_a_coarse_table_s_noise(tmp_path, monkeypatch):

@@ -100,6 +100,8 @@ def _hidden_ops(reader: Linear, model: FloatModel) -> set[Operation]:
     is_wide = width > 4 * _MOST_NEURONS and np.prod(reader.weight_shape) >= _LEAST_WEIGHTS
     if reader.window or weights.is_shared or element_type(weights.type) != F32 or not is_wide:
         return set()
+    if known_value(weights, model.program.module) is None:
+        return set()  # It is sparse.
     ops, pending = set[Operation](), [reader.input]
     while pending:
         value = pending.pop()
@@ -116,12 +118,14 @@ def _hidden_ops(reader: Linear, model: FloatModel) -> set[Operation]:
         ):
             return set()
         for constant, axis in _by_neuron(op).items():
-            if constant.is_shared or (constant_shape(constant) or ())[axis] != width:
+            array = known_value(constant, model.program.module)
+            if constant.is_shared or array is None or array.shape[axis] != width:
                 return set()
         ops.add(op)
     users = {user for op in ops for user in op.result.users}
     is_closed = users <= {*ops, reader.op} and not any(map(as_linear, users - {reader.op}))
-    return ops if is_closed else set()
+    is_added = any(each.producer in ops for each in reader.op.operands[2:])
+    return ops if is_closed and not is_added else set()
 
 
 def _by_neuron(op: Operation) -> Mapping[Value, int]:

@@ -15,7 +15,7 @@ from quantsat.ir.core import Module, Operation, Value
 from quantsat.ir.formats import onnx
 from quantsat.ir.interfaces import is_lookup
 from quantsat.ir.tensors import Array, set_constant
-from quantsat.solver.backends.onnxruntime.branches.joining import branch_op, join
+from quantsat.solver.backends.onnxruntime.branches.joining import BRANCH, branch_op, join
 from quantsat.solver.cache import Cache
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.read.weights import Weight
@@ -24,6 +24,7 @@ from quantsat.solver.read.weights import Weight
 _FEWEST_ROWS, _LEAST_WIDTH, _ROWS_PER_FREQUENT = 4096, 128, 100
 _FEWEST_FREQUENT, _MOST_FREQUENT = 16, 255
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 512  # The file shows these rows, so none is one sample's own.
+_LARGEST_MEAN = 4  # Over a usual row's peak.
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,16 @@ class FrequentRows:
         def constant(numbers: Array) -> Value:
             return lookup.insert_before(onnx.constant(module, numbers)).result
 
-        def add(op_type: str, *operands: Value, **attributes: str) -> Value:
-            op = branch_op(lookup, f"onnx.{op_type}", *operands, **attributes)
+        def add(role: str, op_type: str, *operands: Value, **attributes: str) -> Value:
+            name, suffix = f"onnx.{op_type}", f"/{role}{BRANCH}"
+            op = branch_op(lookup, name, *operands, suffix=suffix, **attributes)
             return lookup.insert_before(op).result
 
-        found = add("Gather", constant(slots), lookup.operands[1])
-        found = add("Cast", found, to=int_attribute(TensorProto.INT32))
-        found = add("Gather", constant(integers), found)
-        found = add("Cast", found, to=int_attribute(TensorProto.FLOAT))
-        join(lookup, add("Mul", found, constant(np.array(step))))
+        found = add("slots", "Gather", constant(slots), lookup.operands[1])
+        found = add("indices", "Cast", found, to=int_attribute(TensorProto.INT32))
+        found = add("rows", "Gather", constant(integers), found)
+        found = add("floats", "Cast", found, to=int_attribute(TensorProto.FLOAT))
+        join(lookup, add("scaled", "Mul", found, constant(np.array(step))))
 
 
 def find_frequent_rows(model: FloatModel, cache: Cache) -> Iterator[FrequentRows]:
@@ -67,7 +69,7 @@ def find_frequent_rows(model: FloatModel, cache: Cache) -> Iterator[FrequentRows
         return
     found = cache.get("frequent rows", list[Array], lambda: _most_frequent(model, tables))
     for table, rows in zip(tables, found, strict=True):
-        if len(rows) >= _FEWEST_FREQUENT:
+        if len(rows) >= _FEWEST_FREQUENT and _has_modest_mean(table.array):
             yield FrequentRows(table, rows)
 
 
@@ -86,6 +88,12 @@ def _most_frequent(model: FloatModel, tables: Sequence[Weight]) -> list[Array]:
 def _is_large(table: Array) -> bool:
     is_plain = table.dtype == np.float32 and table.ndim == 2
     return is_plain and len(table) >= _FEWEST_ROWS and table.shape[1] >= _LEAST_WIDTH
+
+
+def _has_modest_mean(table: Array) -> bool:
+    """A huge row, such as a mask, would get into every other one by the mean, and drown it."""
+    peaks = np.maximum(table.max(1), -table.min(1))
+    return bool(np.abs(table.mean(0)).max() <= _LARGEST_MEAN * np.median(peaks))
 
 
 def _lookup(table: Weight) -> Operation:
