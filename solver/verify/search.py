@@ -16,7 +16,7 @@ Limits = Mapping[Cost, float]
 
 _MOST_ROUNDS = 7
 _MOST_REFINEMENTS = 2
-_BINDING = 0.8
+_BINDING, _FAR_WITHIN = 0.8, 0.4
 # A model that gives NaN has noise without measure, which says little of how far off it is.
 _DEEPEST_CORRECTION = 0.01
 
@@ -88,7 +88,8 @@ class Search:
             if not missed:
                 best = _best_of(goal, candidate, best)
             is_settled = not missed and not _has_room(goal, limits, candidate)
-            if best and (is_settled or refinements == _MOST_REFINEMENTS):
+            is_spent = best and refinements >= _MOST_REFINEMENTS and not _is_far_within(goal, best)
+            if is_settled or is_spent:
                 break
             refinements += best is not None
             limits = _corrected(goal, tried)
@@ -136,6 +137,12 @@ def _best_of(goal: Goal, candidate: Candidate, other: Candidate | None) -> Candi
         )
 
     return other if other and score(other) <= score(candidate) else candidate
+
+
+def _is_far_within(goal: Goal, candidate: Candidate) -> bool:
+    """Whether it gives away so much of the noise that is allowed that more rounds will pay."""
+    limit = goal.limits.get("noise", 0) * (goal.objective != "fidelity")
+    return candidate.costs.noise < _FAR_WITHIN * limit
 
 
 def _has_room(goal: Goal, limits: Limits, candidate: Candidate) -> bool:

@@ -188,7 +188,7 @@ def test_data_files_and_a_target_file_go_along_and_can_be_deleted(visit, tmp_pat
     visitor.sign_in("other")
     expect(page.locator("#no-jobs")).to_be_visible()
     visitor.pick("Your own target file", target)
-    visitor.press(page.get_by_text("More demands"))
+    visitor.press(page.get_by_text("More demands", exact=True))
     visitor.start([tmp_path / "weights", model], samples, Pin="fc0=float\n\nfc1=w8\n")
     options = {"target": target, "pin": ["fc0=float", "fc1=w8"]}
     quantsat.quantize(model, tmp_path / "here.onnx", samples=samples, **options)

@@ -101,7 +101,7 @@ def check(folder, seed):
     assert job.sqnr() >= min(report.sqnr_db - 1.5, 80)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(20), 29])
 def test_a_random_model_meets_its_report_or_conflicts(tmp_path, seed):
     check(tmp_path, seed)
 

@@ -42,7 +42,7 @@ class _Lowering:
         self._tensors: dict[Value, QuantizedTensor] = {}
         self._products = Products(self._nodes, self._tensors)
         self._replaced: list[Operation] = []
-        self._dequantized: set[Value] = set()
+        self._dequantized: dict[Value, QuantizedType] = {}
 
     def run(self) -> None:
         ops = list(self._module.walk())
@@ -52,6 +52,9 @@ class _Lowering:
             elif any(map(_quantized, (*op.operands, *op.results))):
                 self._lower_kernel(op)
             elif op.name in _REQUANTIZED_AT_LOAD:
+                self._keep_float(op)
+            elif op.name in _SEEN_THROUGH and self._is_signed(op.operands[0]):
+                # ONNX Runtime would round the result again, and on x86 to a type that cannot load.
                 self._keep_float(op)
         for op in reversed(self._replaced):
             op.erase()
@@ -66,7 +69,7 @@ class _Lowering:
                 replacement.type = op.result.type
             op.result.replace_uses(replacement)
             if op.name == DCAST and isinstance(tensor.source, Value):
-                self._dequantized.add(replacement)
+                self._dequantized[replacement] = tensor.type
         elif op.name == QCAST:
             self._tensors[op.result] = self._quantize(self._after_pooling(op), type, op)
         else:
@@ -164,6 +167,10 @@ class _Lowering:
             scales = nodes.add("Gather", scales, indices)
         rows = nodes.cast(integers, np.float32)
         return storage.as_expressed(nodes, nodes.add("Mul", rows, scales), table.type)
+
+    def _is_signed(self, value: Value) -> bool:
+        type = self._dequantized.get(value)
+        return self._folds and type is not None and type.signed
 
     def _keep_float(self, op: Operation) -> None:
         """Hide any DequantizeLinear behind a Sum of one operand, which is not seen through."""
