@@ -85,7 +85,10 @@ class Judge:
         bounds = (verdict.worst(d) for d in demands if d.is_stated or verdict.excess(d) > 1)
         is_wide = any(each.high > _WIDE * each.measured for each in bounds)
         if self._fitted and (is_wide or self._needed):
-            return self._pooled(held_out, self._run(model, self._fitted))
+            # A default is not worth more than twice the time of the held-out samples.
+            is_stated = any(each.is_stated for each in demands)
+            fitted = self._fitted[: None if is_stated else len(self.reference.split.held_out)]
+            return self._pooled(held_out, self._run(model, fitted))
         return verdict
 
     def count(self, model: Runner) -> Verdict:

@@ -41,7 +41,8 @@ def activation_noise(
     }
     if not roundings:
         return known
-    probes = Probes(model, indices, roundings)
+    # These errors are independent from place to place, so fewer samples show them than a weight's.
+    probes = Probes(model, indices[: max(len(indices) * 2 // 3, 1)], roundings)
     noises = noise_of_each(list(roundings), probes.rounding, progress, (0.65, 0.85))
     return known | {
         value.id: noises[stand_in] / roundings[stand_in].type.scales[0] ** 2
