@@ -42,7 +42,7 @@ def perceptron(ops: int, shape: str) -> onnx.ModelProto:
         else:
             change = node("Tanh", product(value, WIDTH, WIDTH))
         made.append(total := node("Add", total, change))
-    return _model(nodes, weights, ["batch", WIDTH])
+    return model_of(nodes, weights, ["batch", WIDTH])
 
 
 def write_samples(path: Path) -> None:
@@ -78,12 +78,12 @@ def write_large_model(folder: Path, width: int = 4096, depth: int = 33) -> int:
             nodes.append(helper.make_node("Tanh", [f"p{layer}"], [f"t{layer}"]))
             nodes.append(helper.make_node("Add", [last, f"t{layer}"], [last := f"x{layer}"]))
         size = file.tell()
-    onnx.save(_model(nodes, weights, ["batch", 8, width]), folder / "model.onnx")
+    onnx.save(model_of(nodes, weights, ["batch", 8, width]), folder / "model.onnx")
     np.savez(folder / "calibration.npz", input=random.standard_normal((64, 8, width), np.float32))
     return size
 
 
-def _model(
+def model_of(
     nodes: Sequence[NodeProto], weights: Sequence[TensorProto], dims: Sequence[int | str]
 ) -> onnx.ModelProto:
     """A model from `input` to the last node's result, which have the same dimensions."""

@@ -19,6 +19,7 @@ SECTIONS: dict[str, Callable[[Plan], None]] = {
     "interfaces": interfaces.interfaces,
     "peers": peers.peers,
     "scaling": scaling.scaling,
+    "tenfold": scaling.tenfold,
     "reshapes": scaling.reshapes,
     "solver": assignments.solver,
     "cp-sat": assignments.cp_sat,

@@ -1,8 +1,13 @@
 """How time and memory grow with the input."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from benchmarks.inputs import programs
+from benchmarks.inputs.stacks import Stack
 from benchmarks.measure import medians
 from benchmarks.plan import Plan
+from benchmarks.quantizers import IREE, LITERT, ONNX_RUNTIME, OPENVINO, Runtime, quantize
 from benchmarks.tables import duration, header, mebibytes, ratio, row
 from benchmarks.tasks import Task
 
@@ -29,6 +34,27 @@ def scaling(plan: Plan) -> None:
                 f"{mebibytes(small.peak_bytes)} to {mebibytes(large.peak_bytes)}",
                 ratio(large.peak_bytes, small.peak_bytes),
             )
+
+
+def tenfold(plan: Plan) -> None:
+    """A cold run with no options on a residual perceptron of 20 layers, 256 wide, with 128 samples,
+    and how many times as long it takes with ten times of each.
+    """
+    usual = Stack(layers=20, width=256, samples=128)
+    larger = usual._replace(layers=200), usual._replace(samples=1280), usual._replace(width=816)
+
+    def seconds(runtime: Runtime, stack: Stack) -> float:
+        with TemporaryDirectory(dir=plan.scratch) as name:
+            stack.write(Path(name), runtime.format)
+            flags = "--target", runtime.target
+            return quantize(
+                plan, Path(name), *flags, home=name, format=runtime.format
+            ).usage.seconds
+
+    header("Target", "Time", "Ops", "Samples", "Weights")
+    for runtime in ONNX_RUNTIME, OPENVINO, LITERT, IREE:
+        first = seconds(runtime, usual)
+        row(runtime.target, duration(first), *(ratio(seconds(runtime, e), first) for e in larger))
 
 
 def reshapes(plan: Plan) -> None:

@@ -13,7 +13,6 @@ from quantsat.solver.workers import in_parallel
 T = TypeVar("T")
 
 _MOST_GROUPS = 256
-_MOST_SINGLED_OUT = 128
 
 
 def noise_of_each(
@@ -22,6 +21,7 @@ def noise_of_each(
     progress: Progress,
     span: tuple[float, float],
     apart: Container[T] = (),
+    most_groups: int = _MOST_GROUPS,
 ) -> dict[T, float]:
     """`probe` gives the noise from changing some tensors together.
 
@@ -30,7 +30,7 @@ def noise_of_each(
     the noisiest groups are then probed alone.
     """
     joinable = [tensor for tensor in tensors if tensor not in apart]
-    size = math.ceil(len(joinable) / _MOST_GROUPS) or 1
+    size = math.ceil(len(joinable) / most_groups) or 1
     groups = [joinable[start : start + size] for start in range(0, len(joinable), size)]
     groups += ([tensor] for tensor in tensors if tensor in apart)
     totals = reporting(in_parallel(probe, groups), len(groups), progress, "price", *span)
@@ -40,6 +40,6 @@ def noise_of_each(
         for tensor in group
     }
     if size > 1:
-        noisiest = sorted(joinable, key=lambda tensor: -noises[tensor])[:_MOST_SINGLED_OUT]
+        noisiest = sorted(joinable, key=lambda tensor: -noises[tensor])[: most_groups // 2]
         noises.update(zip(noisiest, in_parallel(lambda t: probe([t]), noisiest), strict=True))
     return noises

@@ -19,6 +19,8 @@ from quantsat.solver.price.weight_noise import WeightNoise
 from quantsat.solver.progress import Progress
 from quantsat.solver.targets import FLOAT, Format
 
+_MOST_GROUPS = 96  # A model has several times as many activations as weights.
+
 
 def activation_noise(
     graph: ConstraintGraph,
@@ -43,7 +45,9 @@ def activation_noise(
         return known
     # These errors are independent from place to place, so fewer samples show them than a weight's.
     probes = Probes(model, indices[: max(len(indices) * 2 // 3, 1)], roundings)
-    noises = noise_of_each(list(roundings), probes.rounding, progress, (0.65, 0.85))
+    noises = noise_of_each(
+        list(roundings), probes.rounding, progress, (0.65, 0.85), (), _MOST_GROUPS
+    )
     return known | {
         value.id: noises[stand_in] / roundings[stand_in].type.scales[0] ** 2
         for value, stand_in in stand_ins.items()
