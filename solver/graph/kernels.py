@@ -51,6 +51,7 @@ def drop_unreachable_kernels(graph: ConstraintGraph) -> None:
     """Keep an op without weights float unless one of its operands can arrive quantized.
 
     Such an op is never worth converting for, and each kernel that stays costs a measurement.
+    One that only rearranges an input may be, as a runtime then merges it with the first layer.
     """
     for site in graph.sites:
         has_weights = any(
@@ -59,7 +60,8 @@ def drop_unreachable_kernels(graph: ConstraintGraph) -> None:
             for anchor in site.operands
         )
         arrivals = (graph.sources[anchor.value].formats for anchor in site.operands)
-        if not has_weights and all(formats == [FLOAT] for formats in arrivals):
+        is_on_input = site.is_exact and any(not each.value.producer for each in site.operands[:1])
+        if not (has_weights or is_on_input) and all(formats == [FLOAT] for formats in arrivals):
             site.refuse(site.kernels, "none of its operands can arrive quantized")
 
 
