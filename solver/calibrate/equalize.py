@@ -16,8 +16,8 @@ from quantsat.ir.interfaces import Linear, Trait, channel_factors, has_trait, ho
 from quantsat.ir.tensors import Array, known_value, set_constant
 from quantsat.ir.types import F32, NoneType, element_type
 from quantsat.solver.cache import Cache
-from quantsat.solver.calibrate.observe import observe, whole_tensor
-from quantsat.solver.calibrate.observers import ChannelObserver, Channels
+from quantsat.solver.calibrate.observe import input_channels
+from quantsat.solver.calibrate.observers import Channels
 from quantsat.solver.calibrate.smoothing import input_error, smoothings
 from quantsat.solver.measure.float_model import FloatModel
 from quantsat.solver.read.values import declared_shape
@@ -146,20 +146,14 @@ def _scales_its_result(layer: Linear, module: Module) -> bool:
 
 def _choose_divisors(model: FloatModel, groups: list[Group], bits: int) -> dict[str, Array]:
     """For each group that gains from it, what to divide each channel by."""
-    seen = {
-        _layer(weight).input: ChannelObserver(_layer(weight).channel_axis)
-        for group in groups
-        for weight in group.readers
-    }
-    indices = model.reference.split.calibration[:_MOST_SAMPLES]
-    observe(model, [whole_tensor(*item) for item in seen.items()], indices)
+    layers = (_layer(weight) for group in groups for weight in group.readers)
+    seen = input_channels(model, layers, _MOST_SAMPLES)
     chosen = {}
     for group in groups:
         readers = [
             _Reader(each, channels, Format(bits=bits))
             for each in group.readers
-            if (channels := seen[_layer(each).input].channels())
-            and np.isfinite(channels.power).all()
+            if (channels := seen.get(_layer(each).input)) and np.isfinite(channels.power).all()
         ]
         if len(readers) < len(group.readers):
             continue

@@ -2,9 +2,9 @@
 
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from quantsat.ir.interfaces import Linear, Trait, clamp_bounds, has_trait
 from quantsat.ir.tensors import Array
 from quantsat.solver.calibrate.observers import (
     ChannelObserver,
+    Channels,
     IndexObserver,
     MomentObserver,
     RangeObserver,
@@ -50,11 +51,17 @@ def observe(
     batches = model.inspector.watch(watched, model.reference.samples.batches(indices, size))
     count = math.ceil(len(indices) / size)
     for feed, tensors in reporting(batches, count, progress, "calibrate", 0.1, 0.35):
-        list(in_parallel(partial(_show, tensors, feed), taps))
+        list(in_parallel(methodcaller("add", tensors, feed), taps))
 
 
-def _show(tensors: Tensors, feed: Feed, tap: Tap) -> None:
-    tap.add(tensors, feed)
+def input_channels(
+    model: FloatModel, layers: Iterable[Linear], count: int
+) -> dict[Value, Channels]:
+    """Of each layer's input that the first `count` calibration samples reach."""
+    seen = {layer.input: ChannelObserver(layer.channel_axis) for layer in layers}
+    indices = model.reference.split.calibration[:count]
+    observe(model, [whole_tensor(*item) for item in seen.items()], indices)
+    return {value: found for value, each in seen.items() if (found := each.channels())}
 
 
 def whole_tensor(value: Value, observer: RangeObserver | ChannelObserver | IndexObserver) -> Tap:

@@ -18,7 +18,7 @@ def branch_op(
 
 
 def join(op: Operation, branch: Value) -> None:
-    uses = list(op.result.uses())
+    uses = op.result.uses()
     total = op.insert_after(branch_op(op, "onnx.Add", op.result, branch, suffix=JOINED)).result
     total.type = op.result.type
     for user, position in uses:

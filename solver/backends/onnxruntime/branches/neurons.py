@@ -17,8 +17,7 @@ from quantsat.ir.tensors import Array, known_value, set_constant
 from quantsat.ir.types import F32, element_type
 from quantsat.solver.backends.onnxruntime.branches.joining import branch_op, join
 from quantsat.solver.cache import Cache
-from quantsat.solver.calibrate.observe import observe, whole_tensor
-from quantsat.solver.calibrate.observers import ChannelObserver
+from quantsat.solver.calibrate.observe import input_channels
 from quantsat.solver.measure.float_model import FloatModel
 
 _ELEMENTWISE = {
@@ -88,10 +87,8 @@ def find_outliers(model: FloatModel, cache: Cache) -> Iterator[Outliers]:
 
 
 def _extents(model: FloatModel, layers: Sequence[Linear]) -> dict[str, Array]:
-    seen = {layer.input: ChannelObserver(-1) for layer in layers}
-    indices = model.reference.split.calibration[:_MOST_SAMPLES]
-    observe(model, [whole_tensor(*item) for item in seen.items()], indices)
-    return {value.id: found.extents for value, each in seen.items() if (found := each.channels())}
+    seen = input_channels(model, layers, _MOST_SAMPLES)
+    return {value.id: channels.extents for value, channels in seen.items()}
 
 
 def _hidden_ops(reader: Linear, model: FloatModel) -> set[Operation]:
